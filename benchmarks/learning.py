@@ -2,7 +2,7 @@
 
 Each PROJECT folder has `transcripts/` and `rules.json`, which lists the project's real rules, each
 with `evidence` strings. A real rule is found if a listed rule's source has one of its strings. The
-labels miss some rules, so also read `--out`, which marks the listed ones that match none.
+labels miss some rules, so also read `--out`, which has the listed ones and their matches.
 """
 
 import argparse

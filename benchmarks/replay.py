@@ -5,7 +5,8 @@ points at which an earlier session held something that would have saved work, ea
 `session_id`, `timestamp`, `kind` and `evidence`. The palace only ever holds the past.
 
 A moment is quoted if one of its evidence strings was given since the session's start or last
-compaction. A good paraphrase scores nothing and a useless line costs nothing, so also read `--out`.
+compaction, and cited if it was quoted or is in a drawer whose id was given. A good paraphrase scores
+nothing and a useless line costs nothing, so also read `--out`.
 """
 
 import argparse
@@ -121,6 +122,8 @@ class Session:
 
 def play(project, moments, options, home, stack):
     """Yields each event with its session and the context that it was given."""
+    if options.learn:
+        Palace().config.store("llm", {"run": options.learn})
     palace, server = Palace(), None
     sessions = [Session(path, home) for path in sorted(project.glob("transcripts/*.jsonl"))]
     last = {
@@ -139,6 +142,8 @@ def play(project, moments, options, home, stack):
         ):
             wait_for_background(palace.path)
             palace.mine(*grown, embed=not options.keyword)
+            if options.learn and event.fields.get("source") == "startup":
+                palace.learn()
             if not (server or options.keyword) and palace.status().drawers:
                 server = stack.enter_context(McpServer())
                 request = {"moment": "prompt", "text": "", "folder": ""}
@@ -149,12 +154,22 @@ def play(project, moments, options, home, stack):
     wait_for_background(palace.path)
 
 
-def is_quoted(moment, given):
+def context_at(moment, given):
     context = ""
     for event, session, text in given:
         if session == moment["session_id"] and event.begun <= moment["timestamp"]:
             context = text if event.hook == "session-start" else f"{context}\n{text}"
-    return any(" ".join(each.split()) in " ".join(context.split()) for each in moment["evidence"])
+    return context
+
+
+def with_drawers(context):
+    """A context, followed by the drawers whose ids it has."""
+    names = set(re.findall(r"\[([0-9a-f]{16})\]", context))
+    return "\n".join([context, *(Palace().drawer(name).drawer.text for name in names)])
+
+
+def has_evidence(moment, text):
+    return any(" ".join(each.split()) in " ".join(text.split()) for each in moment["evidence"])
 
 
 def main():
@@ -162,21 +177,25 @@ def main():
     parser.add_argument("projects", nargs="+", type=Path, metavar="PROJECT")
     parser.add_argument("--keyword", action="store_true", help="use no model and no MCP server")
     parser.add_argument("--whole", action="store_true", help="play on past the last moments")
+    parser.add_argument("--learn", metavar="RUN", help="learn before each session, with this model")
     parser.add_argument("--out", type=Path, help="write all that was given here, as JSON")
     options = parser.parse_args()
-    given, quoted, kinds = [], Counter(), Counter()
+    given, quoted, cited, kinds = [], Counter(), Counter(), Counter()
     for project in options.projects:
         moments = json.loads((project / "moments.json").read_text(encoding="utf-8"))
         with scratch_home() as home, ExitStack() as stack:
             own = list(play(project, moments, options, home, stack))
-        kinds.update(each["kind"] for each in moments)
-        quoted.update(each["kind"] for each in moments if is_quoted(each, own))
+            for moment in moments:
+                context = context_at(moment, own)
+                kinds[moment["kind"]] += 1
+                quoted[moment["kind"]] += has_evidence(moment, context)
+                cited[moment["kind"]] += has_evidence(moment, with_drawers(context))
         given += own
     events = Counter(event.hook for event, _, _ in given)
     for hook, count in events.items():
         print(f"{hook}: spoke at {sum(bool(t) for e, _, t in given if e.hook == hook)} of {count}")
     for kind, count in sorted(kinds.items()):
-        print(f"{kind}: quoted at {quoted[kind]} of {count}")
+        print(f"{kind}: quoted at {quoted[kind]} and cited at {cited[kind]} of {count}")
     size = sum(len(text) for _, _, text in given) // events["session-start"]
     print(f"{quoted.total() / kinds.total():.0%} quoted; {size} characters between compactions")
     if options.out:

@@ -178,6 +178,18 @@ CREATE VIRTUAL TABLE keywords USING fts5 (
     prompt, rest, parts, seam, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
 
+CREATE TABLE learned (
+    session INTEGER PRIMARY KEY REFERENCES sessions,
+    entry INTEGER NOT NULL DEFAULT 0,  -- the session's last, once all of it has been read
+    turns INTEGER NOT NULL DEFAULT 0,  -- how many of its prompts and replies have been read
+    model TEXT NOT NULL DEFAULT '',
+    title TEXT NOT NULL DEFAULT '',
+    conclusion TEXT NOT NULL DEFAULT '',
+    failures INTEGER NOT NULL DEFAULT 0,  -- in a row
+    failed_at INTEGER NOT NULL DEFAULT 0,
+    error TEXT NOT NULL DEFAULT ''
+);
+
 CREATE TABLE loose_titles (leaf_uuid TEXT PRIMARY KEY, title TEXT NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE markers (name TEXT PRIMARY KEY, value INTEGER NOT NULL) WITHOUT ROWID;
@@ -200,6 +212,14 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_uuid ON messages (uuid);
 CREATE INDEX tool_calls ON messages (call_id) WHERE role = 'tool_call';
+
+CREATE TABLE model_calls (
+    id INTEGER PRIMARY KEY,
+    timestamp INTEGER NOT NULL,
+    recipient TEXT NOT NULL,  -- the agent, program or server that was called
+    tokens INTEGER NOT NULL,
+    has_failed INTEGER NOT NULL
+);
 
 CREATE TABLE notes (
     message INTEGER PRIMARY KEY REFERENCES messages,
@@ -236,17 +256,6 @@ CREATE TABLE prompt_parents (
     PRIMARY KEY (thread, parent, message)
 ) WITHOUT ROWID;
 CREATE INDEX parents_by_prompt ON prompt_parents (message);
-
-CREATE TABLE proposals (
-    id TEXT PRIMARY KEY,
-    session INTEGER NOT NULL REFERENCES sessions,
-    subject TEXT NOT NULL,
-    predicate TEXT NOT NULL,
-    object TEXT NOT NULL,
-    drawer TEXT NOT NULL,
-    model TEXT NOT NULL,
-    is_settled INTEGER NOT NULL DEFAULT 0  -- accepted or rejected, so not proposed again
-) WITHOUT ROWID;
 
 CREATE TABLE pull_requests (
     message INTEGER NOT NULL REFERENCES messages,  -- the call that opened it, or the agent's link
@@ -351,10 +360,11 @@ CREATE TABLE statements (
     start INTEGER NOT NULL,
     stop INTEGER,  -- null for the end of the message
     wing INTEGER,  -- that of its drawer, or null if it holds in every project
-    timestamp INTEGER NOT NULL,
+    timestamp INTEGER NOT NULL, source TEXT, repeats TEXT NOT NULL DEFAULT '', replaces TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (message, number)
 ) WITHOUT ROWID;
 CREATE INDEX statements_by_key ON statements (key);
+CREATE INDEX statements_by_source ON statements (source) WHERE source NOT NULL;
 CREATE INDEX statements_by_wing ON statements (wing, kind, timestamp);
 
 CREATE TABLE task_changes (

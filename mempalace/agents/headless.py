@@ -56,6 +56,8 @@ def run_program(
         stderr=subprocess.PIPE,
         encoding="utf-8",
         errors="replace",
+        # On Windows, the child of a detached process would open a console.
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     ) as process:
         try:
             output, errors = process.communicate(stdin, timeout)

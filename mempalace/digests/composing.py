@@ -80,6 +80,8 @@ def _quote(
         if end < stop:
             break
         room -= stop - start
+    if lines[1:] and lines[-1].text.rstrip("*").endswith((":", "：")):
+        lines.pop()  # what it leads to did not fit
     return lines
 
 

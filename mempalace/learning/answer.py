@@ -68,6 +68,8 @@ def store_item(
         return ""
 
     repeats, replaces = related("repeats"), related("replaces")
+    if kind == StatementKind.RULE and item.get("sure") in (False, "false"):
+        kind = StatementKind.TENTATIVE
     about = About(kind, repeats="" if repeats == replaces else repeats, replaces=replaces)
     return quoting_notes.add(ledger, source, sentence, quote, model, about)
 

@@ -11,6 +11,7 @@ class LearningFeature(Feature):
             "learned",
             MadeFrom.SESSION,
             "session",
+            text_columns=("title", "conclusion", "error"),
             loss_notice="Which sessions `learn` had read, so it may send some of them again.",
         ),
         Table("model_calls", MadeFrom.NO_TEXT, loss_notice="The count of tokens that were spent."),

@@ -94,7 +94,9 @@ class _Run:
         with open_snapshot(self._config.palace) as ledger:
             chosen = lookup.wing(ledger, wing) if wing else None
             for session in learning_queries.unread_sessions(ledger, chosen):
-                if is_session_excluded(ledger, self._config, session.row):
+                # An agent in `llm.run` may save our request, which would be sent back without end.
+                is_our_own = session.folder == platform.realpath(self._config.home)
+                if is_our_own or is_session_excluded(ledger, self._config, session.row):
                     continue
                 if model := models.for_client(session.client):
                     wanted.append((session, model))
@@ -133,7 +135,6 @@ class _Run:
                 reading = learning_queries.reading_of(ledger, session.row)
                 if not self._may_try(ledger, reading, model):
                     return
-                entry = digest_queries.last_entry(ledger, session.row)
                 deletions = markers.deletion_count(ledger)
                 request = build_request(ledger, self._config, session, reading, room)
                 if request.passages and not self._is_within_budget(ledger, request):
@@ -148,11 +149,12 @@ class _Run:
                 return
             with open_for_writing(self._config) as ledger, ledger.writing():
                 if deletions != markers.deletion_count(ledger):
-                    return  # the answer may be about what has just been deleted
-                reached = reading._replace(
-                    entry=entry if request.is_last else 0, turns=request.turns, failures=0, error=""
-                )
-                self._store(ledger, session, request, answer, reached, model)
+                    # Rows may have moved, or the answer may be about what has just been deleted.
+                    reading, asked = learning_queries.reading_of(ledger, session.row), request
+                    request = build_request(ledger, self._config, session, reading, room)
+                    if request.text != asked.text:
+                        return
+                self._store(ledger, session, request, answer, model)
             if request.is_last:
                 self.report.waiting -= 1
                 return
@@ -202,15 +204,12 @@ class _Run:
                 learning_queries.store_reading(ledger, session.row, failed)
 
     def _store(
-        self,
-        ledger: Ledger,
-        session: Unread,
-        request: Request,
-        answer: Answer | None,
-        reading: Reading,
-        model: Model,
+        self, ledger: Ledger, session: Unread, request: Request, answer: Answer | None, model: Model
     ) -> None:
         """Store an answer's rules, facts, title and digest, and how far the session is read."""
+        reading = learning_queries.reading_of(ledger, session.row)._replace(
+            entry=request.entry if request.is_last else 0, turns=request.turns, failures=0, error=""
+        )
         if answer:
             for kind, item in answer.items:
                 is_new = store_item(ledger, request, kind, item, model.name)

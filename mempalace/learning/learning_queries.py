@@ -41,6 +41,7 @@ class Unread(NamedTuple):
     client: str
     wing: int
     ended: int
+    folder: str
 
 
 def unread_sessions(ledger: Ledger, wing: int | None) -> list[Unread]:
@@ -48,7 +49,7 @@ def unread_sessions(ledger: Ledger, wing: int | None) -> list[Unread]:
 
     Those that a script started come last, as they seldom hold a rule.
     """
-    query = f"""SELECT s.id, s.name, s.client, s.wing, s.ended
+    query = f"""SELECT s.id, s.name, s.client, s.wing, s.ended, coalesce(s.folder, '')
                 FROM sessions s LEFT JOIN learned l ON l.session = s.id
                 WHERE s.wing = coalesce(?, s.wing) AND l.entry IS NOT {LAST_ENTRY}
                 AND {OWN.session()} ORDER BY s.is_headless, s.ended DESC"""

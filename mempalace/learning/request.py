@@ -52,6 +52,7 @@ class Request(NamedTuple):
     passages: list[Passage]
     known: dict[str, StandingRule]  # by the ids that the text gives them
     turns: int  # how many of the session's prompts and replies are read once this is answered
+    entry: int  # the last of the session, when this was built
     is_last: bool  # if not, the rest of the session did not fit
 
 
@@ -79,7 +80,8 @@ def build_request(
             lines.append("(The user stops the agent.)")
         lines.append(f"{passage.speaker}: {passage.text}")
         room -= _size(lines[-1])
-    return Request("\n\n".join([*lines, REMINDER]), passages, known, reached, reached == len(turns))
+    text, entry = "\n\n".join([*lines, REMINDER]), digest_queries.last_entry(ledger, session.row)
+    return Request(text, passages, known, reached, entry, reached == len(turns))
 
 
 def _passages(

@@ -190,7 +190,8 @@ def _last_failure(ledger: Ledger, session: int, besides: str) -> command_queries
 
 def _rule_items(ledger: Ledger, session: int) -> list[str]:
     """Format the user's current rules for a session's project."""
-    rules = current_rules(ledger, lookup.session_place(ledger, session).wing)
+    found = current_rules(ledger, lookup.session_place(ledger, session).wing)
+    rules = [each for each in found if not each.is_tentative]
     return [f"- [{r.first.drawer_id}] {day(r.timestamp)}: {_indent(r.text)}" for r in rules]
 
 

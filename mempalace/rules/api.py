@@ -35,15 +35,25 @@ class Rules:
         self._config = config
 
     def __call__(
-        self, *, wing: str | None = None, retired: bool = False, facts: bool = False
+        self,
+        *,
+        wing: str | None = None,
+        retired: bool = False,
+        facts: bool = False,
+        tentative: bool = False,
     ) -> list[Rule]:
         """List the rules, or the learned `facts`, that hold or are `retired`, the latest first.
 
+        With `tentative`, it lists instead the rules that may have been meant for one task only.
         Without a `wing` they are those of the current project, or outside one those of all.
         """
         with open_snapshot(self._config.palace) as ledger:
             found = _rules_of_wings(ledger, self._wings(ledger, wing), FACTS if facts else RULES)
-            return [_public(ledger, rule) for rule in found if rule.is_retired == retired]
+            return [
+                _public(ledger, rule)
+                for rule in found
+                if rule.is_retired == retired and (retired or rule.is_tentative == tentative)
+            ]
 
     def wing_here(self) -> str | None:
         """Return the name of the current project's wing, if it has one."""
@@ -213,6 +223,7 @@ def _public(ledger: Ledger, rule: StandingRule) -> Rule:
         is_retired=rule.is_retired,
         earlier=[_public(ledger, each) for each in rule.replaced],
         is_learned=first.is_learned,
+        is_tentative=rule.is_tentative,
         quote=first.quote if first.is_learned else None,
         times_said=rule.times_said,
         sources=rule.sources,

@@ -9,6 +9,7 @@ class StatementKind(StrEnum):
     """What a statement that outlasts its session is."""
 
     RULE = "rule"  # said in a session
+    TENTATIVE = "tentative"  # a rule that may have been meant for one task only
     ADDED = "added"  # a rule that was filed by hand
     FACT = "fact"  # learned from a session
     NOTE = "note"
@@ -18,7 +19,7 @@ class StatementKind(StrEnum):
     EDITED = "edited"  # has a new wording
 
 
-RULES = (StatementKind.RULE, StatementKind.ADDED)
+RULES = (StatementKind.RULE, StatementKind.TENTATIVE, StatementKind.ADDED)
 FACTS = (StatementKind.FACT,)
 # The kinds that say something about another statement, whose key they share.
 MARKS = (StatementKind.PINNED, StatementKind.UNPINNED, StatementKind.RETIRED, StatementKind.EDITED)

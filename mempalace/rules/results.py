@@ -22,6 +22,7 @@ class Rule:
     is_retired: bool
     earlier: list[Rule]
     is_learned: bool
+    is_tentative: bool  # said once, and perhaps only for the task at hand
     quote: str | None  # the words that it was learned from
     times_said: int
     sources: list[str]  # the drawer of each time, beginning with `drawer_id`

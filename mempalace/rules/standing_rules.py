@@ -50,6 +50,12 @@ class StandingRule:
         """In how many messages the rule was said. Recording it as a note does not count again."""
         return max(1, len({e.message for e in self.members if e.kind != StatementKind.ADDED}))
 
+    @property
+    def is_tentative(self) -> bool:
+        """True if the rule may have been meant for one task, and nothing has confirmed it since."""
+        is_confirmed = self.times_said > 1 or self.is_pinned or self.is_edited
+        return not is_confirmed and all(e.kind == StatementKind.TENTATIVE for e in self.members)
+
 
 def current_rules(
     ledger: Ledger, wing: int, before: int | None = None, kinds: tuple[str, ...] = RULES
@@ -164,14 +170,14 @@ def _spans_two(learned: StoredStatement, together: list[StoredStatement]) -> boo
 def _without_replaced(rules: list[StandingRule]) -> list[StandingRule]:
     """Move each rule that a later one contradicts beneath that one, and return the rest.
 
-    A model's judgement does not end a rule that the user pinned: both then stand.
+    Both stand if the earlier is pinned, or the later may be for one task only.
     """
     by_key = {each.key: rule for rule in rules for each in rule.members}
     successors: dict[StandingRule, StandingRule] = {}
     for rule in rules:
         for other in (by_key[each.replaces] for each in rule.members if each.replaces in by_key):
             earlier, later = sorted((rule, other), key=lambda each: each.order)
-            if earlier.order < later.order and not earlier.is_pinned:
+            if earlier.order < later.order and not (earlier.is_pinned or later.is_tentative):
                 successors[earlier] = later
     for earlier in sorted(successors, key=lambda each: each.order, reverse=True):
         holder = successors[earlier]

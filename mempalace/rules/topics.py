@@ -11,7 +11,12 @@ RULE = "rule"
 RULE_EVERYWHERE = "rule for all projects"
 
 _QUOTES = "quotes "
-_QUOTING_KINDS = (StatementKind.RULE, StatementKind.FACT, StatementKind.NOTE)
+_QUOTING_KINDS = (
+    StatementKind.RULE,
+    StatementKind.TENTATIVE,
+    StatementKind.FACT,
+    StatementKind.NOTE,
+)
 
 
 class About(NamedTuple):

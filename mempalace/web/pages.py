@@ -80,6 +80,7 @@ class Pages:
             "calendar": charts.calendar(days) if days else [],
             "sessions": {each.session_id: palace.browse.session(each.session_id) for each in log},
             "rules": rules(),
+            "tentative": rules(tentative=True),
             "facts": rules(facts=True),
             "retired": rules(retired=True) + rules(retired=True, facts=True),
             "commands": palace.browse.commands(wing) if wing else [],

@@ -156,7 +156,7 @@ def test_a_model_that_keeps_failing_is_left_alone_and_a_bad_session_blocks_no_ot
 ):
     for day in range(1, 6):
         new_session(start=f"2026-03-0{day}T12:00").exchange(f"Fix bug {day}.")
-    assert "from 5 sessions" in (answering({"fail": 1}) and run("learn", status=1).stderr)
+    assert answering({"fail": 1}) and "the 5 still waiting" in run("learn", status=1).stderr
     assert len(sent()) == 3
     assert len(answering({}, {}, {"fail": 1}).learn().sessions) == 2
     assert "bug 4" in sent()[3]
@@ -167,6 +167,16 @@ def test_a_deletion_while_the_model_thinks_wins(answering, corrected):
     palace = answering(ANSWER | {"first_run": forget})
     assert palace.learn().sessions == [] and b"mermaid" not in every_byte(palace)
     assert query(palace, "SELECT * FROM learned") == []
+
+
+def test_a_rereading_while_the_model_thinks_wastes_no_answer(answering, corrected, sent):
+    palace = answering(ANSWER | {"first_run": [*MEMPALACE, "reread", "--all"]})
+    assert palace.learn().rules == 1 and palace.learn().sessions == [] and len(sent()) == 1
+
+
+def test_a_session_that_the_models_own_program_saved_is_not_sent(answering, new_session, home):
+    new_session(home / ".mempalace").exchange("You read one session.")
+    assert answering({}).learn().sessions == []
 
 
 def test_two_runs_do_not_pay_for_the_same_session(answering, corrected, sent):

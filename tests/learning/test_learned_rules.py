@@ -58,6 +58,23 @@ def test_the_later_word_holds_in_whatever_order_they_are_learned(teach):
     assert listed() == [(PNPM["rule"], 1, [YARN["rule"]])]
 
 
+def test_a_rule_that_may_be_for_one_task_counts_once_it_is_said_again(teach):
+    teach(1, YARN | {"sure": False})
+    assert (listed(), listed(tentative=True)) == ([], [(YARN["rule"], 1, [])])
+    assert "1 more may have been for one task" in run("rules").stderr
+    woken = Palace().wake_up(wing="shop")
+    assert "The user's rules" not in woken and "perhaps only for that task\n- 2026" in woken
+    teach(2, AGAIN | {"sure": False})
+    assert (listed(), listed(tentative=True)) == ([(YARN["rule"], 2, [])], [])
+
+
+def test_a_go_ahead_that_may_be_for_one_task_ends_no_ban(teach):
+    teach(1, rule("Never push to main.", "Never push to main."))
+    go_ahead = rule("Push hotfixes to main.", "push it, it is a hotfix", replaces="Never push")
+    teach(2, go_ahead | {"sure": False})
+    assert listed() == [("Never push to main.", 1, [])]
+
+
 def test_a_plain_rule_that_is_learned_too_is_one_rule(teach):
     teach(1, rule("Do not push to main.", "Never push there."))
     assert listed() == [("Do not push to main.", 1, [])]

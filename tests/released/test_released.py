@@ -92,6 +92,8 @@ def test_the_rules_that_format_2_found_by_their_grammar_stay_with_their_pins(pal
         (wing,) = old.execute("SELECT id FROM wings WHERE name = 'shop'").fetchone()
         add = "REPLACE INTO statements VALUES (?, 0, ?, 'abc', 0, 10, ?, ?)"
         old.executemany(add, [(prompt, "rule", wing, time), (note, "pinned", None, time + 1)])
+        change = "INSERT INTO statements VALUES (?, 1, 'change', 'def', 11, 14, ?, ?)"
+        old.execute(change, (prompt, wing, time))
         old.execute("UPDATE notes SET topic = 'pinned abc' WHERE message = ?", (note,))
     before = palace.rules(wing="shop")
     assert [(rule.text, rule.is_pinned, rule.is_learned) for rule in before] == [
@@ -99,6 +101,7 @@ def test_the_rules_that_format_2_found_by_their_grammar_stay_with_their_pins(pal
         ("Never push to main.", False, False),
         ("Which type", True, False),
     ]
+    assert [rule.text for rule in palace.rules(wing="shop", tentative=True)] == ["for"]
     assert palace.maintenance.reread() and palace.maintenance.repair()
     palace.transfer.export("all.jsonl")
     Palace("other").transfer.import_from("all.jsonl", embed=False)

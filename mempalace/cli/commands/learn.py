@@ -55,8 +55,8 @@ def learn(
     if report.failed:
         reasons = "; ".join(list(dict.fromkeys(report.failed.values()))[:3])
         raise PalaceError(
-            f"Could not learn from {counted(report.waiting, 'session')}: {reasons}. "
-            "Nothing is lost; run `mempalace learn` again once that is mended."
+            f"Could not learn from {counted(len(report.failed), 'session')}: {reasons}. Nothing is "
+            f"lost; `mempalace learn` tries again, with the {report.waiting:,} still waiting."
         )
 
 

@@ -28,6 +28,9 @@ _NO_FACTS = "No facts have been learned yet; `mempalace learn` finds them."
 @options.wing_with_help("By default the current project, or outside one all.")
 @click.option("--retired", is_flag=True, help="List those that were retired.")
 @click.option("--facts", is_flag=True, help="List the facts that `learn` found instead.")
+@click.option(
+    "--tentative", is_flag=True, help="List what you asked for once, perhaps only for that task."
+)
 @click.option("--markdown", is_flag=True, help="Print a section for a CLAUDE.md.")
 @options.as_json
 @options.palace_option
@@ -37,6 +40,7 @@ def rules(
     wing: str | None,
     retired: bool,
     facts: bool,
+    tentative: bool,
     markdown: bool,
     as_json: bool,
 ) -> None:
@@ -48,20 +52,23 @@ def rules(
     if context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"wing": wing, "as_json": as_json}}
         return
-    if markdown and (as_json or retired or facts):
+    if markdown and (as_json or retired or facts or tentative):
         raise click.UsageError("--markdown prints the rules that hold; give it only --wing.")
     palace = open_palace()
     wing = wing or palace.rules.wing_here()
-    found = palace.rules(wing=wing, retired=retired, facts=facts)
+    found = palace.rules(wing=wing, retired=retired, facts=facts, tentative=tentative)
     if as_json:
         print_json(found)
     elif not found:
-        note("None has been retired." if retired else _NO_FACTS if facts else _NO_RULES)
+        note("There are none." if retired or tentative else _NO_FACTS if facts else _NO_RULES)
     elif markdown:
         say(palace.rules.markdown(wing=wing).rstrip())
     else:
         for rule in most_important_first(found):
             _print_rule(rule, with_wing=not wing)
+    is_plain_list = not (as_json or markdown or retired or facts or tentative)
+    if is_plain_list and (unsure := palace.rules(wing=wing, tentative=True)):
+        note(f"{len(unsure):,} more may have been for one task; see `mempalace rules --tentative`.")
 
 
 @rules.command()
@@ -125,6 +132,8 @@ def _print_rule(rule: Rule, with_wing: bool) -> None:
         tags.append(rule.wing)
     if rule.is_pinned:
         tags.append("pinned")
+    if rule.is_tentative:
+        tags.append("tentative")
     if rule.is_learned:
         tags.append("learned")
     elif rule.author != "user":

@@ -79,7 +79,7 @@ class ProgramModel(Model):
         self._folder = config.home
 
     def ask(self, instructions: str, prompt: str) -> Reply:
-        """Run the program in the config's folder, with the instructions and the prompt as its input."""
+        """Run the program in the config's folder, with the request as its input."""
         make_private_folder(self._folder)
         request = f"{instructions}\n\n{prompt}\n"
         result = run_program(self._settings.run, request, self._folder, self._settings.timeout)

@@ -98,7 +98,7 @@ def items_for(state: RecallState, trigger: RecallTrigger, index: MeaningIndex | 
         return earlier_attempts(state, trigger)
     from mempalace.recall.wakeup.rule_lines import rule_line, rules_to_tell
 
-    rules, facts = rules_to_tell(state.ledger, state.config, state.wing, state.folder, state.now)
+    rules, facts, _ = rules_to_tell(state.ledger, state.config, state.wing, state.folder, state.now)
     lines = [rule_line(state.ledger, each) for each in (*rules, *facts)]
     return [Item(str(line), line.drawer, line.key) for line in lines]
 

@@ -29,7 +29,7 @@ def after_compaction(ledger: Ledger, config: Config, session: int, budget: int) 
     page = Page(budget)
     page.add(IDENTITY_HEADING, identity_items(config, page.space // 6))
     wing, folder, _ = lookup.session_place(ledger, session)
-    rules, _ = rules_to_tell(ledger, config, wing, folder, clock.LATEST)
+    rules = rules_to_tell(ledger, config, wing, folder, clock.LATEST).rules
     page.add_lines("## The user's rules", [rule_line(ledger, r) for r in rules], page.space // 4)
     paths = wakeup_queries.edited_files(ledger, session, OWN, _LOOKED_AT)
     files = [f"- {clipped(path, 200)}" for path in paths[:_LISTED]]

@@ -35,6 +35,8 @@ _SESSIONS = 5
 _BRIEF = 240  # characters
 _IN_ROOM = 60  # drawers
 _LONGEST_NOTE = 600
+_TENTATIVE = 5
+_ASKED_ONCE = "What the user asked for once, perhaps only for that task"
 
 
 class Section(NamedTuple):
@@ -123,7 +125,7 @@ def _wing_sections(
         Line(f"{subject} {predicate.replace('_', ' ')} {thing}", drawer or f"fact-{row}", time)
         for subject, predicate, thing, time, drawer, row in current_facts(ledger, wing)
     ]
-    rules, learned = rules_to_tell(ledger, config, wing, folder, now)
+    rules, learned, tentative = rules_to_tell(ledger, config, wing, folder, now)
     facts += (rule_line(ledger, each) for each in learned)
     titles = {each.title: each for each in reversed(sessions) if each.title and each not in told}
     recent: list[Line] = [
@@ -133,6 +135,9 @@ def _wing_sections(
         Section("rules", "The user's rules", [rule_line(ledger, each) for each in rules], 0.6),
         Section("notes", "To remember", notes, 0.5),
         Section("facts", "Facts", facts, 0.5),
+        Section(
+            "tentative", _ASKED_ONCE, [rule_line(ledger, e) for e in tentative[:_TENTATIVE]], 0.5
+        ),
     ]
     if own:
         found = [_without_known_lines(ledger, each, own) for each in found]

@@ -1,5 +1,7 @@
 """Formats the user's rules, and the learned facts, for an agent."""
 
+from typing import NamedTuple
+
 from mempalace.core.config import Config
 from mempalace.core.wording import shortened
 from mempalace.recall.excluded import is_excluded
@@ -16,13 +18,16 @@ _AMID_A_TASK = 150  # characters into a prompt
 _OTHER_SOURCES = 2
 
 
-def rules_to_tell(
-    ledger: Ledger, config: Config, wing: int, folder: str, now: int
-) -> tuple[list[StandingRule], list[StandingRule]]:
-    """List a wing's rules and its learned facts, the pinned and the most repeated first.
+class ToTell(NamedTuple):
+    """What an agent may be told of a wing, the pinned and the most repeated first."""
 
-    Those that the project's CLAUDE.md or AGENTS.md has are left out.
-    """
+    rules: list[StandingRule]
+    facts: list[StandingRule]  # that were learned
+    tentative: list[StandingRule]
+
+
+def rules_to_tell(ledger: Ledger, config: Config, wing: int, folder: str, now: int) -> ToTell:
+    """List a wing's rules and learned facts, but for those that its CLAUDE.md or AGENTS.md has."""
     files = InstructionFiles(folder)
 
     def to_tell(kinds: tuple[str, ...]) -> list[StandingRule]:
@@ -32,7 +37,9 @@ def rules_to_tell(
             if not (files.has(rule.text) or is_excluded(ledger, config, rule.first.drawer_id))
         ]
 
-    return to_tell(RULES), to_tell(FACTS)
+    rules = to_tell(RULES)
+    tentative = [rule for rule in rules if rule.is_tentative]
+    return ToTell([rule for rule in rules if not rule.is_tentative], to_tell(FACTS), tentative)
 
 
 def rule_line(ledger: Ledger, rule: StandingRule) -> Line:

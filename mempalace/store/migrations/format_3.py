@@ -76,7 +76,11 @@ ALTER TABLE statements ADD COLUMN repeats TEXT NOT NULL DEFAULT '';
 ALTER TABLE statements ADD COLUMN replaces TEXT NOT NULL DEFAULT '';
 CREATE INDEX statements_by_source ON statements (source) WHERE source NOT NULL;
 -- Format 2 found rules by their grammar. rules/feature.py keeps those that are in prompts.
-DELETE FROM statements WHERE kind = 'change';
+-- A change of mind counted only after a rule, and may have been a go-ahead for one task.
+DELETE FROM statements AS s WHERE kind = 'change' AND NOT EXISTS (
+    SELECT 1 FROM statements r WHERE r.kind IN ('rule', 'added') AND r.timestamp <= s.timestamp
+    AND coalesce(r.wing = s.wing, 1));
+UPDATE statements SET kind = 'tentative' WHERE kind = 'change';
 UPDATE notes SET topic = 'rule'
     WHERE topic = '' AND message IN (SELECT message FROM statements WHERE kind = 'added');
 
