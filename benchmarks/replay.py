@@ -5,8 +5,8 @@ points at which an earlier session held something that would have saved work, ea
 `session_id`, `timestamp`, `kind` and `evidence`. The palace only ever holds the past.
 
 A moment is quoted if one of its evidence strings was given since the session's start or last
-compaction, and cited if it was quoted or is in a drawer whose id was given. A good paraphrase scores
-nothing and a useless line costs nothing, so also read `--out`.
+compaction, and cited if it was quoted or is in a drawer whose id was given. A good paraphrase
+scores nothing and a useless line costs nothing, so also read `--out`.
 """
 
 import argparse

@@ -9,7 +9,8 @@ from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record, objects, text
 from mempalace.core.wording import printable, shortened
 from mempalace.learning.instructions import MOST_ITEMS
-from mempalace.learning.request import AGENT, USER, Request, known_item
+from mempalace.learning.request import AGENT, ID_LENGTH, USER, Request
+from mempalace.learning.results import LearnReport
 from mempalace.masking.masker import Masker
 from mempalace.rules import quoting_notes
 from mempalace.rules.kinds import StatementKind
@@ -52,26 +53,47 @@ def parse_answer(reply: str) -> Answer:
 
 
 def store_item(
-    ledger: Ledger, request: Request, kind: StatementKind, item: Record, model: str
-) -> bool | None:
-    """Store a rule or fact. True if it is new, False if known, and None if not borne out."""
+    ledger: Ledger,
+    request: Request,
+    kind: StatementKind,
+    item: Record,
+    model: str,
+    report: LearnReport,
+) -> None:
+    """Store a rule or fact if the session bears it out, and count it in the report."""
     sentence = _clean(item.get(kind))
     source, quote = _find_quote(ledger, request, text(item.get("quote")), _SPEAKERS[kind])
     if not source or not 0 < len(sentence) <= LONGEST_NAME:
-        return None
-
-    def related(field: str) -> str:
-        """Find the key of the known item that a field names. A fact has no say over a rule."""
-        other = known_item(request, text(item.get(field)))
-        if other and (other.first.kind == StatementKind.FACT) == (kind == StatementKind.FACT):
-            return other.first.key
-        return ""
-
-    repeats, replaces = related("repeats"), related("replaces")
+        report.rejected += 1
+        return
+    repeats, replaces = (_known_key(request, kind, item.get(f)) for f in ("repeats", "replaces"))
+    if repeats == replaces:
+        repeats = ""
     if kind == StatementKind.RULE and item.get("sure") in (False, "false"):
         kind = StatementKind.TENTATIVE
-    about = About(kind, repeats="" if repeats == replaces else repeats, replaces=replaces)
-    return quoting_notes.add(ledger, source, sentence, quote, model, about)
+    about = About(kind, repeats=repeats, replaces=replaces)
+    if not quoting_notes.add(ledger, source, sentence, quote, model, about):
+        return
+    if repeats:
+        report.repeats += 1
+    elif kind == StatementKind.FACT:
+        report.facts += 1
+    elif kind == StatementKind.TENTATIVE:
+        report.tentative += 1
+    else:
+        report.rules += 1
+
+
+def _known_key(request: Request, kind: StatementKind, given: object) -> str:
+    """Find the key of a known item of the same kind, so that a fact has no say over a rule.
+
+    It goes by its id in the request, or by its drawer's whole id.
+    """
+    name = text(given).strip("[] ")
+    other = request.known.get(name[:ID_LENGTH] if name.isalnum() else name)
+    if other and (other.first.kind == StatementKind.FACT) == (kind == StatementKind.FACT):
+        return other.first.key
+    return ""
 
 
 def _find_quote(

@@ -17,7 +17,6 @@ from mempalace.learning.llm.models import BYTES_PER_TOKEN, LEAST_ROOM, Model, Mo
 from mempalace.learning.request import Request, build_request
 from mempalace.learning.results import LearnReport, ModelRequest
 from mempalace.recall.excluded import is_session_excluded
-from mempalace.rules.kinds import StatementKind
 from mempalace.store import lookup, markers, titles
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_writing, open_snapshot
@@ -50,9 +49,7 @@ def learn(
             run.preview(wanted)
         elif wanted:
             progress.start("Learning", len(wanted))
-            busy = LearnAlreadyRunningError(
-                "Another `learn` is running; try again when it is done."
-            )
+            busy = LearnAlreadyRunningError("Another `learn` is running; try again later.")
             with locks.holding(platform.join(config.palace, "learn.lock"), 0, busy):
                 for session, model in wanted:
                     with SkippedOnError(f"learning from session {session.name}"):
@@ -130,7 +127,7 @@ class _Run:
     def learn_from(self, session: Unread, model: Model) -> None:
         """Ask about what is unread of a session: in one call, unless that is too long for one."""
         room = model.room
-        while not self._is_budget_spent:
+        while self._may_go_on():
             with open_snapshot(self._config.palace) as ledger:
                 reading = learning_queries.reading_of(ledger, session.row)
                 if not self._may_try(ledger, reading, model):
@@ -148,6 +145,8 @@ class _Run:
                 self._record_failure(session, error)
                 return
             with open_for_writing(self._config) as ledger, ledger.writing():
+                if not digest_queries.last_entry(ledger, session.row):
+                    return  # it has been forgotten, or the palace emptied
                 if deletions != markers.deletion_count(ledger):
                     # Rows may have moved, or the answer may be about what has just been deleted.
                     reading, asked = learning_queries.reading_of(ledger, session.row), request
@@ -158,6 +157,13 @@ class _Run:
             if request.is_last:
                 self.report.waiting -= 1
                 return
+
+    def _may_go_on(self) -> bool:
+        """True unless the background has spent its budget, or has been turned off meanwhile."""
+        if not self._in_background:
+            return True
+        self._config = Config(self._config.palace)  # which may also exclude more by now
+        return bool(self._config.learn) and not self._is_budget_spent
 
     def _may_try(self, ledger: Ledger, reading: Reading, model: Model) -> bool:
         """True unless the model keeps failing or, in the background, the session failed lately."""
@@ -212,13 +218,7 @@ class _Run:
         )
         if answer:
             for kind, item in answer.items:
-                is_new = store_item(ledger, request, kind, item, model.name)
-                if is_new is None:
-                    self.report.rejected += 1
-                elif is_new and kind == StatementKind.RULE:
-                    self.report.rules += 1
-                elif is_new:
-                    self.report.facts += 1
+                store_item(ledger, request, kind, item, model.name, self.report)
             reading = reading._replace(
                 model=model.name,
                 title=answer.title or reading.title,

@@ -24,6 +24,7 @@ from mempalace.store.texts import drawer_id_of, own_text
 from mempalace.text import prose
 
 USER, AGENT, PROMPT = "User", "Agent", "Prompt"  # the last is a script's, or a chat's
+ID_LENGTH = 8
 
 # The characters that are sent from the start and the end of each kind of message.
 _TYPED = (1500, 500)  # the middle of a longer prompt is likely to be pasted
@@ -34,7 +35,6 @@ _LAST_REPLY = (700, 300)
 _MOST_AFTER_FAILURES = 8
 _KNOWN = {RULES: 6000, FACTS: 3000}  # bytes
 _LEAST_OF_PASSAGE = 300  # bytes
-_ID_LENGTH = 8
 
 
 class Passage(NamedTuple):
@@ -146,7 +146,7 @@ def _known_items(
         for rule in sorted(all_rules(ledger, wing, kinds=kinds), key=lambda r: -r.times_said):
             if is_excluded(ledger, config, rule.first.drawer_id):
                 continue
-            name = rule.first.drawer_id[:_ID_LENGTH]
+            name = rule.first.drawer_id[:ID_LENGTH]
             in_drawer[name] += 1
             if in_drawer[name] > 1:
                 name += f"-{in_drawer[name]}"
@@ -158,12 +158,6 @@ def _known_items(
         if lines[1:]:
             lists.append("\n".join(lines))
     return known, lists
-
-
-def known_item(request: Request, name: str) -> StandingRule | None:
-    """Look up a known rule or fact by its id in the request, or by its drawer's whole id."""
-    name = name.strip("[] ")
-    return request.known.get(name) or request.known.get(name[:_ID_LENGTH] if name.isalnum() else "")
 
 
 def _size(text: str) -> int:

@@ -18,8 +18,10 @@ class LearnReport:
     """What a run of `learn` did or, in a dry run, would do."""
 
     sessions: list[str] = field(default_factory=list)
-    rules: int = 0  # statements of rules that were kept, repeats included
+    rules: int = 0  # that are new
+    tentative: int = 0  # further rules, which may have been meant for one task only
     facts: int = 0
+    repeats: int = 0  # known rules and facts that were said again
     rejected: int = 0  # rules and facts whose quotation is not in the session
     tokens: int = 0  # as the model's agent reported them, or else estimated
     waiting: int = 0  # sessions that are left for a later run

@@ -8,7 +8,7 @@ import pytest
 
 from mempalace import Palace
 from mempalace.core import clock
-from tests.support.running import hook, run, run_in_terminal, wait_until
+from tests.support.running import MEMPALACE, hook, run, run_in_terminal, wait_until
 
 
 def end(session, **fields):
@@ -63,6 +63,12 @@ def test_an_ending_session_starts_it_newest_first_within_the_budget(answering, d
     first, second = sent()
     assert "bug 5" in first and "bug 4" in second
     assert 1000 < palace.status().learning.tokens_today <= 2000
+
+
+def test_turning_it_off_stops_a_run_that_is_under_way(answering, days, sent):
+    answering({"first_run": [*MEMPALACE, "learn", "--off"]}, learn=True)
+    end(days[0])
+    assert len(sent()) == 1
 
 
 def test_a_failure_is_shown_once_and_tried_again_only_later(answering, days, sent):

@@ -52,6 +52,12 @@ def test_a_repeat_counts_and_a_reversal_replaces(teach):
     assert listed() == [(YARN["rule"], 3, [PNPM["rule"]])]
 
 
+def test_a_known_rule_may_be_named_by_its_drawer(teach):
+    teach(1, YARN)
+    teach(2, PNPM | {"replaces": Palace().rules(wing="shop")[0].drawer_id})
+    assert listed() == [(PNPM["rule"], 1, [YARN["rule"]])]
+
+
 def test_the_later_word_holds_in_whatever_order_they_are_learned(teach):
     teach(9, rule(PNPM["rule"], PNPM["quote"]))
     teach(1, rule(YARN["rule"], YARN["quote"], replaces="pnpm"))

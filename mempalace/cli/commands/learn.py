@@ -123,7 +123,12 @@ def _print_report(report: LearnReport) -> None:
         f"Learned {counted(report.rules, 'rule')} and {counted(report.facts, 'fact')} from "
         f"{counted(len(report.sessions), 'session')}, for {report.tokens:,} tokens."
     )
-    if report.rejected:
-        say(f"Dropped {report.rejected:,} more that the model could not quote from the session.")
+    others = {
+        "said again": report.repeats,
+        "perhaps meant for one task only": report.tentative,
+        "dropped, for want of a quotation": report.rejected,
+    }
+    if parts := [f"{number:,} {words}" for words, number in others.items() if number]:
+        say(f"Besides those: {'; '.join(parts)}.")
     if report.rules or report.facts:
         say(f"See `{suggested_command('rules')}` and `{suggested_command('rules', '--facts')}`.")

@@ -89,6 +89,7 @@ class Briefing:
         parts = ["where work stands"] if "work" in sizes or "ending" in sizes else []
         nouns = {"rules": "rule", "notes": "note", "facts": "fact", "commands": "command"}
         nouns |= {"mistakes": "repeated mistake", "sessions": "earlier session"}
+        nouns |= {"tentative": "one-time request"}
         parts += (counted(sizes[name], noun) for name, noun in nouns.items() if name in sizes)
         if not parts and self.identity:
             parts = ["identity.txt"]
