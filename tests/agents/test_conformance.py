@@ -208,15 +208,15 @@ def test_what_is_forgotten_stays_forgotten(writer, palace):
 
 def test_what_is_said_in_a_pause_is_never_saved(writer, palace):
     recording = writer(start=None).exchange("Before.", "One.")
-    time.sleep(0.01)
+    time.sleep(0.03)  # opencode's writer gives each record a millisecond of its own
     palace.pause()
-    time.sleep(0.01)
+    time.sleep(0.03)
     recording.prompt("About the zeppelin.", "Some context")
     recording.run("ls zeppelin", "zeppelin", 0)
     recording.reply("The zeppelin flies.")
-    time.sleep(0.01)
+    time.sleep(0.03)
     palace.unpause()
-    time.sleep(0.01)
+    time.sleep(0.03)
     recording.compact("So far: nothing.")
     recording.exchange("After.", "Two.")
     palace.mine(embed=False)

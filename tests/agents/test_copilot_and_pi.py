@@ -52,12 +52,13 @@ def test_copilots_log_is_waited_for_only_in_the_middle_of_a_turn():
     recording = Copilot()
     history = registry.live_agent("copilot").history(str(recording.path))
     for kind, data, is_behind in (
+        ("session.resume", {}, True),
         ("hook.end", {"hookType": "userPromptSubmitted"}, True),
         ("assistant.turn_start", {}, True),
         ("tool.execution_start", {}, True),
         ("assistant.turn_end", {}, False),
         ("hook.start", {"hookType": "agentStop"}, False),
-        ("session.shutdown", {}, False),
+        ("session.shutdown", {}, True),
     ):
         recording.add(kind, **data)
         assert history.is_turn_unwritten("") == is_behind, kind

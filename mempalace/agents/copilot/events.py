@@ -28,7 +28,15 @@ _SILENT_FAMILIES = (
     "assistant session system hook permission skill subagent tool tool_search external_tool mcp "
     "human_response model"
 )
-_AWAITS_A_REPLY = ("user.message", "system.message", "assistant.turn_start", "tool.")
+_AWAITS_A_REPLY = (
+    "session.start",
+    "session.resume",
+    "session.shutdown",  # of the run before: a resumed one may have written nothing yet
+    "user.message",
+    "system.message",
+    "assistant.turn_start",
+    "tool.",
+)
 _OPENING_HOOKS = ("sessionStart", "userPromptSubmitted")
 _HEADLESS = "You are running in non-interactive mode"
 _ANSWERS = ("User responded: ", "User selected: ")
