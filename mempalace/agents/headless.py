@@ -13,7 +13,7 @@ from mempalace.core import platform
 from mempalace.core.config import agent_environment
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record
-from mempalace.core.wording import printable, shortened
+from mempalace.core.wording import shortened
 from mempalace.masking.masker import Masker
 
 _LONGEST_REASON = 200
@@ -75,7 +75,7 @@ def failure(
 ) -> LanguageModelError:
     """Build the error for a call that failed, from its own reason or its last line of errors."""
     reason = reason or result.stderr.strip().rpartition("\n")[2]
-    reason = shortened(Masker().mask(printable(reason[:10_000])), _LONGEST_REASON)
+    reason = shortened(Masker().mask_to_line(reason[:10_000]), _LONGEST_REASON)
     return LanguageModelError(f"{name} failed ({reason or f'exit status {result.returncode}'})")
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.json_lines import Record, objects, text
-from mempalace.core.wording import printable, shortened
+from mempalace.core.wording import shortened
 from mempalace.learning.instructions import MOST_ITEMS
 from mempalace.learning.request import AGENT, ID_LENGTH, USER, Request
 from mempalace.learning.results import LearnReport
 from mempalace.masking.masker import Masker
 from mempalace.rules import quoting_notes
 from mempalace.rules.kinds import StatementKind
-from mempalace.rules.topics import About
+from mempalace.rules.topics import QuotingTopic
 from mempalace.screen.by_hand import LONGEST_NAME
 from mempalace.store.connection import Ledger
 from mempalace.store.texts import own_text
@@ -71,7 +71,7 @@ def store_item(
         repeats = ""
     if kind == StatementKind.RULE and item.get("sure") in (False, "false"):
         kind = StatementKind.TENTATIVE
-    about = About(kind, repeats=repeats, replaces=replaces)
+    about = QuotingTopic(kind, repeats=repeats, replaces=replaces)
     if not quoting_notes.add(ledger, source, sentence, quote, model, about):
         return
     if repeats:
@@ -115,4 +115,4 @@ def _find_quote(
 
 def _clean(value: object) -> str:
     """Turn a value of the answer into one printable line, with secrets masked."""
-    return " ".join(Masker().mask(printable(text(value)[: 4 * LONGEST_NAME])).split())
+    return Masker().mask_to_line(text(value)[: 4 * LONGEST_NAME])

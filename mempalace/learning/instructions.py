@@ -47,6 +47,11 @@ session, give only the last word."""
 REMINDER = "Answer now with the JSON object for this session."  # small models heed the end
 
 
+def with_instructions(prompt: str) -> str:
+    """Join the instructions and a session's text into all that one call sends."""
+    return f"{INSTRUCTIONS}\n\n{prompt}"
+
+
 def answer_schema() -> Record:
     """Build the JSON schema of an answer, for a server that can hold its model to one."""
     sentence = {"type": "string", "maxLength": 200}

@@ -10,8 +10,8 @@ from mempalace.digests.compress import compress, count_digest, digest_of
 from mempalace.digests.results import CompressReport
 from mempalace.learning import learning_queries
 from mempalace.learning.answer import Answer, parse_answer, store_item
-from mempalace.learning.instructions import INSTRUCTIONS
-from mempalace.learning.learning_queries import Reading, Unread
+from mempalace.learning.instructions import with_instructions
+from mempalace.learning.learning_queries import Reading, UnreadSession
 from mempalace.learning.llm.client import TooLongError
 from mempalace.learning.llm.models import BYTES_PER_TOKEN, LEAST_ROOM, Model, Models
 from mempalace.learning.request import Request, build_request
@@ -85,7 +85,7 @@ class _Run:
 
     def choose_sessions(
         self, models: Models, wing: str | None, limit: int | None
-    ) -> list[tuple[Unread, Model]]:
+    ) -> list[tuple[UnreadSession, Model]]:
         """List the sessions to ask about, in order, each with the model that may see it."""
         wanted = []
         with open_snapshot(self._config.palace) as ledger:
@@ -107,7 +107,7 @@ class _Run:
             wanted.sort(key=lambda each: learning_queries.reading_of(ledger, each[0].row).failures)
         return wanted
 
-    def preview(self, wanted: list[tuple[Unread, Model]]) -> None:
+    def preview(self, wanted: list[tuple[UnreadSession, Model]]) -> None:
         """Add to the report each request that would be sent, as things stand."""
         with open_snapshot(self._config.palace) as ledger:
             for session, model in wanted:
@@ -117,14 +117,14 @@ class _Run:
                     request = build_request(ledger, self._config, session, reading, model.room)
                     reading, is_last = reading._replace(turns=request.turns), request.is_last
                     if request.passages:
-                        text, tokens = f"{INSTRUCTIONS}\n\n{request.text}", _estimate(request)
+                        text, tokens = with_instructions(request.text), _estimate(request)
                         self.report.requests.append(
                             ModelRequest(session.name, model.recipient, text, tokens)
                         )
         self.report.sessions = list(dict.fromkeys(r.session_id for r in self.report.requests))
         self.report.tokens = sum(each.tokens for each in self.report.requests)
 
-    def learn_from(self, session: Unread, model: Model) -> None:
+    def learn_from(self, session: UnreadSession, model: Model) -> None:
         """Ask about what is unread of a session: in one call, unless that is too long for one."""
         room = model.room
         while self._may_go_on():
@@ -184,7 +184,7 @@ class _Run:
         """Send a request, record what the call cost, and read the answer."""
         tokens, has_failed = 0, True
         try:
-            reply = model.ask(INSTRUCTIONS, request.text)
+            reply = model.ask(request.text)
             tokens = reply.tokens or _estimate(request, len(reply.text.encode(errors="replace")))
             answer = parse_answer(reply.text)
             has_failed = False
@@ -197,7 +197,7 @@ class _Run:
                 learning_queries.add_call(ledger, model.recipient, tokens, has_failed)
         return answer
 
-    def _record_failure(self, session: Unread, error: LanguageModelError) -> None:
+    def _record_failure(self, session: UnreadSession, error: LanguageModelError) -> None:
         """Note why a session failed, so that it is reported and tried again later."""
         reason = str(error).rstrip(".")
         self.report.failed[session.name] = reason
@@ -210,7 +210,12 @@ class _Run:
                 learning_queries.store_reading(ledger, session.row, failed)
 
     def _store(
-        self, ledger: Ledger, session: Unread, request: Request, answer: Answer | None, model: Model
+        self,
+        ledger: Ledger,
+        session: UnreadSession,
+        request: Request,
+        answer: Answer | None,
+        model: Model,
     ) -> None:
         """Store an answer's rules, facts, title and digest, and how far the session is read."""
         reading = learning_queries.reading_of(ledger, session.row)._replace(
@@ -237,4 +242,4 @@ class _Run:
 
 def _estimate(request: Request, answer: int = _USUAL_ANSWER) -> int:
     """Estimate the tokens of a request and of an answer with so many bytes."""
-    return (len(f"{INSTRUCTIONS}{request.text}".encode()) + answer) // BYTES_PER_TOKEN
+    return (len(with_instructions(request.text).encode()) + answer) // BYTES_PER_TOKEN

@@ -33,7 +33,7 @@ class Reading(NamedTuple):
         return self.failed_at + _HOUR * int(_BACKOFF ** (self.failures - 1))
 
 
-class Unread(NamedTuple):
+class UnreadSession(NamedTuple):
     """A session that is new or has grown."""
 
     row: int
@@ -44,7 +44,7 @@ class Unread(NamedTuple):
     folder: str
 
 
-def unread_sessions(ledger: Ledger, wing: int | None) -> list[Unread]:
+def unread_sessions(ledger: Ledger, wing: int | None) -> list[UnreadSession]:
     """List the user's own sessions that are new or have grown, the latest first.
 
     Those that a script started come last, as they seldom hold a rule.
@@ -53,7 +53,7 @@ def unread_sessions(ledger: Ledger, wing: int | None) -> list[Unread]:
                 FROM sessions s LEFT JOIN learned l ON l.session = s.id
                 WHERE s.wing = coalesce(?, s.wing) AND l.entry IS NOT {LAST_ENTRY}
                 AND {OWN.session()} ORDER BY s.is_headless, s.ended DESC"""
-    return [Unread(*row) for row in ledger.execute(query, (wing,))]
+    return [UnreadSession(*row) for row in ledger.execute(query, (wing,))]
 
 
 def reading_of(ledger: Ledger, session: int) -> Reading:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import TYPED_ROLES, Role
 from mempalace.core.config import Config
-from mempalace.core.wording import printable, shortened
+from mempalace.core.wording import shortened
 from mempalace.digests import digest_queries
 from mempalace.digests.digest_queries import Turn
 from mempalace.learning import learning_queries
 from mempalace.learning.instructions import REMINDER
-from mempalace.learning.learning_queries import Reading, Unread
+from mempalace.learning.learning_queries import Reading, UnreadSession
 from mempalace.masking.masker import Masker
 from mempalace.recall import recall_queries
 from mempalace.recall.excluded import is_excluded
@@ -57,7 +57,7 @@ class Request(NamedTuple):
 
 
 def build_request(
-    ledger: Ledger, config: Config, session: Unread, reading: Reading, room: int
+    ledger: Ledger, config: Config, session: UnreadSession, reading: Reading, room: int
 ) -> Request:
     """Build a request of about `room` bytes at most, for the part of a session that is unread."""
     turns = digest_queries.turns(ledger, session.row, rewound=True)
@@ -119,15 +119,11 @@ def _excerpt(ledger: Ledger, turn: Turn, head: int, tail: int) -> str:
     text = own_text(ledger, turn.message)
     if turn.role in TYPED_ROLES:
         text = "\n".join(text[start:stop] for start, stop in prose.typed_blocks(text))
-    text = _masked(text, turn.role in TYPED_ROLES)  # before it is cut, which may part a secret
+    # Even if the palace is not masked, and before the cut, which may part a secret.
+    text = Masker().mask_to_line(text, turn.role in TYPED_ROLES)
     if len(text) <= head + tail:
         return text
     return f"{shortened(text, head)} {text[len(text) - tail :]}".rstrip()
-
-
-def _masked(text: str, is_typed: bool = False) -> str:
-    """Mask a text by today's rules, even if the palace is not masked, and put it on one line."""
-    return " ".join(printable(Masker().mask(text, is_typed)).split())
 
 
 def _known_items(
@@ -150,7 +146,7 @@ def _known_items(
             in_drawer[name] += 1
             if in_drawer[name] > 1:
                 name += f"-{in_drawer[name]}"
-            line = f"[{name}] {day(rule.timestamp)} {_masked(rule.text)}"
+            line = f"[{name}] {day(rule.timestamp)} {Masker().mask_to_line(rule.text)}"
             if (left := left - _size(line)) < 0:
                 break
             known[name] = rule

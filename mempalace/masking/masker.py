@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from mempalace.conversation.provenance import MASK
+from mempalace.core.wording import printable
 from mempalace.masking import names, random_values
 from mempalace.masking.credentials import Secret, Signs, find_credentials
 from mempalace.masking.logins import find_logins
@@ -48,6 +49,10 @@ class Masker:
     def mask(self, text: str, typed: bool = False) -> str:
         """Replace each secret in a text with `[REDACTED:rule]`. `typed` marks a prompt."""
         return splice(text, self.find(text, typed))
+
+    def mask_to_line(self, text: str, typed: bool = False) -> str:
+        """Mask a text, and put it on one line that is safe to print."""
+        return " ".join(self.mask(printable(text), typed).split())
 
     def mask_value(self, name: str, value: str) -> str:
         """Mask a named value: all of it if the name suggests a secret, else any secrets in it."""

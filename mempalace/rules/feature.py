@@ -8,7 +8,7 @@ from mempalace.core.skipping import SkippedOnError
 from mempalace.rules import rule_notes, rule_queries, statements
 from mempalace.rules.kinds import USER_AUTHOR
 from mempalace.rules.rule_queries import StoredStatement
-from mempalace.rules.topics import About
+from mempalace.rules.topics import QuotingTopic
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.features import Feature, MadeFrom, Table
 from mempalace.store.texts import first_drawer, message_text
@@ -51,7 +51,7 @@ class RulesFeature(Feature):
         ledger.execute(f"DELETE FROM statements WHERE message {IN_LIST}", (id_list(messages),))
         self.derive(ledger, messages)
         for each in earlier - _found_in_prompts(ledger):
-            about = About(each.kind, each.key, everywhere=each.wing is None)
+            about = QuotingTopic(each.kind, each.key, everywhere=each.wing is None)
             with SkippedOnError(f"the rule in drawer {each.drawer_id}"):
                 quoting_notes.add(ledger, each.message, each.text, each.text, USER_AUTHOR, about)
 

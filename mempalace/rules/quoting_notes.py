@@ -5,7 +5,7 @@ statement, and the rest is the quotation. Its topic holds the other fields.
 """
 
 from mempalace.core.hashing import digest
-from mempalace.rules.topics import About
+from mempalace.rules.topics import QuotingTopic
 from mempalace.store import notes, superseding, tombstones
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import first_drawer
@@ -13,7 +13,9 @@ from mempalace.store.texts import first_drawer
 ROOM = "rules"
 
 
-def add(ledger: Ledger, source: int, text: str, quote: str, author: str, about: About) -> bool:
+def add(
+    ledger: Ledger, source: int, text: str, quote: str, author: str, about: QuotingTopic
+) -> bool:
     """Store a statement with its quotation from the message `source`. False if it is known."""
     query = f"""SELECT m.uuid, m.timestamp, d.wing, s.folder FROM messages m
                 JOIN drawers d ON d.id = {first_drawer("m.id")}
@@ -26,7 +28,7 @@ def add(ledger: Ledger, source: int, text: str, quote: str, author: str, about: 
         return False
     if tombstones.has(ledger, tombstones.MESSAGE, uuid):
         return False
-    topic = about._replace(key=about.key or uuid[:16], source=source_uuid).to_topic()
+    topic = about._replace(key=about.key or uuid[:16], source=source_uuid).encoded()
     label = notes.NoteLabel(wing, ROOM, author, timestamp, topic=topic)
     note = notes.add(ledger, content, label, uuid=uuid)
     notes.set_folder(ledger, note, folder)

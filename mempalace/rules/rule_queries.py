@@ -133,9 +133,10 @@ def has_rule(ledger: Ledger, uuid: str) -> bool:
 
 def has_others(ledger: Ledger, wing: int, keys: Collection[str]) -> bool:
     """True if a wing may have a rule or learned fact besides those with the given keys."""
-    query = f"""SELECT key FROM statements
+    query = f"""SELECT key, repeats FROM statements
                 WHERE (wing = ? OR wing IS NULL) AND kind IN {sql_list((*RULES, *FACTS))}"""
-    return any(key not in keys for (key,) in ledger.execute(query, (wing,)))
+    rows = ledger.execute(query, (wing,))
+    return any(key not in keys and repeats not in keys for key, repeats in rows)
 
 
 def facts(ledger: Ledger, wing: int, moment: int, limit: int) -> list[CurrentFact]:

@@ -4,7 +4,7 @@ from mempalace.conversation.messages import Role
 from mempalace.core.hashing import digest
 from mempalace.rules.kinds import MARKS, USER_AUTHOR, StatementKind
 from mempalace.rules.plain_rules import find_plain
-from mempalace.rules.topics import RULE, RULE_EVERYWHERE, parse_about
+from mempalace.rules.topics import RULE, RULE_EVERYWHERE, parse_quoting_topic
 from mempalace.store.connection import Ledger, raw
 from mempalace.store.texts import quotations_of
 
@@ -41,7 +41,7 @@ def add_note(ledger: Ledger, message: int, text: str, author: str, topic: str, w
         _add(ledger, message, 0, StatementKind.ADDED, whole, wing if topic == RULE else None)
     elif mark in MARKS:
         _add(ledger, message, 0, mark, whole, None, key)
-    elif about := parse_about(topic):
+    elif about := parse_quoting_topic(topic):
         _add(ledger, message, 0, about.kind, whole, None if about.everywhere else wing, about.key)
         query = "UPDATE statements SET source = ?, repeats = ?, replaces = ? WHERE message = ?"
         ledger.execute(query, (about.source, about.repeats, about.replaces, message))

@@ -19,7 +19,7 @@ _QUOTING_KINDS = (
 )
 
 
-class About(NamedTuple):
+class QuotingTopic(NamedTuple):
     """The fields in the topic of a note that quotes its source."""
 
     kind: str
@@ -29,16 +29,16 @@ class About(NamedTuple):
     everywhere: bool = False
     source: str = ""  # the uuid of the quoted message
 
-    def to_topic(self) -> str:
+    def encoded(self) -> str:
         """Encode the fields as a note's topic."""
         return _QUOTES + json.dumps(self)
 
 
-def parse_about(topic: str) -> About | None:
+def parse_quoting_topic(topic: str) -> QuotingTopic | None:
     """Read the fields in a quoting note's topic, or None if the topic is another note's."""
     if topic.startswith(_QUOTES):
         with suppress(ValueError, TypeError):
-            about = About(*json.loads(topic.removeprefix(_QUOTES)))
+            about = QuotingTopic(*json.loads(topic.removeprefix(_QUOTES)))
             if about.kind in _QUOTING_KINDS and all(isinstance(each, str | bool) for each in about):
                 return about
     return None

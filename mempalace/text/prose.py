@@ -23,8 +23,9 @@ _NOT_PROSE = (
     r"|\s*(?:[-*+\d.]+ )?\*\*[^*]+\*\*(?:\W*|[^\w(]*\(.*\))$"
 )
 _BULLET = r"\s*(?:[-*+•>]\s+|\d+[.)]\s+)*(?:\[[ x]\]\s+)?"
-_SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[^a-z\s])|(?<=[。！？])"
-_SENTENCE_END_IN_ANY_CASE = _SENTENCE_END.replace("[^a-z\\s]", "\\S")
+_AFTER_A_STOP = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+"
+_SENTENCE_END = rf"{_AFTER_A_STOP}(?=[^a-z\s])|(?<=[。！？])"
+_SENTENCE_END_IN_ANY_CASE = rf"{_AFTER_A_STOP}(?=\S)|(?<=[。！？])"
 _DELIMITED = r"(?ms)^[ \t]*(```|~~~).*?(?:\1|\Z)|^[ \t]*>[^\n]*"  # fenced code, or a quoted line
 _PASTED = (
     r"[❯➜$%>λ→✗✖×⨯●⎿│{\[]|\w+=|PS \w:|\S+ on \S* \S+ .*via "  # a shell's prompt

@@ -7,7 +7,7 @@ from mempalace.conversation.messages import Role
 from mempalace.core.files import write_atomically
 from mempalace.facts import fact_queries, tunnels
 from mempalace.forget import copies
-from mempalace.rules.topics import parse_about
+from mempalace.rules.topics import parse_quoting_topic
 from mempalace.screen.screening import LeftOutError
 from mempalace.store import notes, origins, shares, superseding, tombstones, wings
 from mempalace.transfer import inbound
@@ -33,7 +33,7 @@ def store_note(incoming: Incoming, record: Fields) -> bool | None:
     line = record.get("line", 0) or None
     is_superseded = record.get("superseded", False)
     incoming.screen.require_not_forgotten(tombstones.MESSAGE, uuid)
-    if about := parse_about(topic):
+    if about := parse_quoting_topic(topic):
         incoming.screen.require_not_forgotten(tombstones.MESSAGE, about.source)
     incoming.require_included_wing(wing)
     incoming.screen.require_included(os.path.dirname(file or ""))

@@ -37,12 +37,20 @@ def agent(request, configure, home, session):
 
 
 @pytest.fixture
-def programs(agent):
+def programs(agent, home):
     claude = os.path.dirname(os.environ.get("TEST_CLAUDE_CLIENT", ""))
     path = f"{claude}:{os.environ.get('TEST_AGENT_CLIENTS', '')}"
-    if not shutil.which(AGENTS[agent][0], path=path):
+    if not (program := shutil.which(AGENTS[agent][0], path=path)):
         missing(f"there is no {agent} to test with; docs/contributing.md says how to get it")
-    return path
+    if agent != "codex":
+        return path
+    # This stands in for a user who has trusted the hooks. Codex would skip any others anyway.
+    trusting = f'{program} exec --dangerously-bypass-hook-trust "$@"'
+    (wrapper := home / "bin/codex").write_text(
+        f'#!/bin/sh\n[ "$1" = exec ] && shift && exec {trusting}\nexec {program} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    return f"{wrapper.parent}:{path}"
 
 
 def offered_tools(value):

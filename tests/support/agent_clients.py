@@ -20,7 +20,7 @@ from pathlib import Path
 
 from mempalace import Palace
 from mempalace.agents import registry
-from tests.support.client import UNSHARE, bring_loopback_up
+from tests.support.client import bring_loopback_up, in_own_network
 from tests.support.mock_model import MockModel
 
 KEY = "dummy-key-for-the-local-mock"
@@ -174,16 +174,9 @@ def play(name, project, turns):
     requests, as text."""
     (project / "app.conf").write_text(f"{OLD}\n")
     (project / "check.sh").write_text("sleep ${WAIT:-0}\necho 'error: port taken' >&2\nexit 3\n")
-    result = subprocess.run(
-        [*UNSHARE, sys.executable, "-m", __name__, json.dumps([name, str(project), turns])],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-        timeout=400,
-    )
-    assert result.returncode == 0, result.stderr
+    requests = in_own_network(__name__, 400, name=name, project=str(project), turns=turns)
     assert NEW in (project / "app.conf").read_text()
-    return json.loads(result.stdout)
+    return requests
 
 
 def _resuming(agent):
@@ -216,4 +209,4 @@ def _play_here(name, project, turns):
 
 
 if __name__ == "__main__":
-    print(json.dumps(_play_here(*json.loads(sys.argv[1]))))
+    print(json.dumps(_play_here(**json.load(sys.stdin))))

@@ -15,24 +15,30 @@ import sys
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 UNSHARE = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
 # With these flags, the client asks before a call as it would in an editor, and is refused.
 ASKING, REASON = ["--permission-prompt-tool", "stdio"], "Never delete the build folder"
 
 
-def drive(client, cwd, steps, flags=()):
-    """Gives the `sessions`, the model's `requests` and the `hooks`' responses."""
-    job = {"client": client, "cwd": str(cwd), "steps": steps, "flags": flags}
+def in_own_network(module, timeout, **job):
+    """Run a module where only loopback exists, with a job as JSON on stdin. Gives its JSON."""
     result = subprocess.run(
-        [*UNSHARE, sys.executable, "-P", __file__],
+        [*UNSHARE, sys.executable, "-m", module],
+        cwd=Path(__file__).parents[2],
         input=json.dumps(job),
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=timeout,
     )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def drive(client, cwd, steps, flags=()):
+    """Gives the `sessions`, the model's `requests` and the `hooks`' responses."""
+    return in_own_network(__name__, 240, client=client, cwd=str(cwd), steps=steps, flags=flags)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -8,21 +8,15 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 from tests.support.agent_clients import KEY, add_settings
-from tests.support.client import UNSHARE, Handler, bring_loopback_up, environment
+from tests.support.client import Handler, bring_loopback_up, environment, in_own_network
 from tests.support.mock_model import MockModel
 
 
 def learn_with_clients(programs, answer, is_logged_in=True):
     """Gives the `status`, `output` and `errors` of `learn --json`, and the mock's `requests`."""
-    result = subprocess.run(
-        [*UNSHARE, sys.executable, "-m", __name__, json.dumps([programs, answer, is_logged_in])],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        text=True,
-        timeout=240,
+    return in_own_network(
+        __name__, 240, programs=programs, answer=answer, is_logged_in=is_logged_in
     )
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)
 
 
 class _Messages(Handler):
@@ -68,4 +62,4 @@ def _learn_here(programs, answer, is_logged_in):
 
 
 if __name__ == "__main__":
-    print(json.dumps(_learn_here(*json.loads(sys.argv[1]))))
+    print(json.dumps(_learn_here(**json.load(sys.stdin))))

@@ -59,8 +59,10 @@ def rules(
     found = palace.rules(wing=wing, retired=retired, facts=facts, tentative=tentative)
     if as_json:
         print_json(found)
+    elif not found and (retired or tentative):
+        note("There are none.")
     elif not found:
-        note("There are none." if retired or tentative else _NO_FACTS if facts else _NO_RULES)
+        note(_NO_FACTS if facts else _NO_RULES)
     elif markdown:
         say(palace.rules.markdown(wing=wing).rstrip())
     else:

@@ -14,7 +14,7 @@ from mempalace.core.config import Config
 from mempalace.core.errors import LanguageModelError
 from mempalace.core.files import make_private_folder
 from mempalace.core.wording import printable
-from mempalace.learning.instructions import INSTRUCTIONS, answer_schema
+from mempalace.learning.instructions import INSTRUCTIONS, answer_schema, with_instructions
 from mempalace.learning.llm import settings
 from mempalace.learning.llm.client import ModelClient, TooLongError
 from mempalace.learning.llm.server import ModelServer
@@ -42,8 +42,8 @@ class Model(ABC):
         self.room = max(room, LEAST_ROOM)
 
     @abstractmethod
-    def ask(self, instructions: str, prompt: str) -> Reply:
-        """Send one request, and return the reply or raise LanguageModelError."""
+    def ask(self, prompt: str) -> Reply:
+        """Send the instructions with a prompt, and return the reply or raise LanguageModelError."""
 
     def close(self) -> None:  # noqa: B027  (only a server has something to stop)
         """Stop whatever was started for the model."""
@@ -57,14 +57,14 @@ class AgentModel(Model):
         self._config = config
         self._client = client
 
-    def ask(self, instructions: str, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> Reply:
         """Run the agent once in an empty folder, which goes with all that the agent put there."""
         ask = load_class(registry.HEADLESS[self._client])
         # An agent attaches the file that "@path" names, tools or no tools.
         prompt = prompt.replace("@", "＠")
         with TemporaryDirectory(prefix="mempalace-", ignore_cleanup_errors=True) as folder:
             model, timeout = self._settings.model, self._settings.timeout
-            question = Question(instructions, prompt, model, timeout, platform.realpath(folder))
+            question = Question(INSTRUCTIONS, prompt, model, timeout, platform.realpath(folder))
             reply: Reply = ask(self._config, question)
         self.name = printable(reply.model) or self.recipient
         return reply._replace(text=reply.text.replace("＠", "@"))
@@ -78,10 +78,10 @@ class ProgramModel(Model):
         self.name = printable(chosen.model) or self.recipient
         self._folder = config.home
 
-    def ask(self, instructions: str, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> Reply:
         """Run the program in the config's folder, with the request as its input."""
         make_private_folder(self._folder)
-        request = f"{instructions}\n\n{prompt}\n"
+        request = f"{with_instructions(prompt)}\n"
         result = run_program(self._settings.run, request, self._folder, self._settings.timeout)
         if result.returncode:
             raise failure(self.recipient, result)
@@ -99,14 +99,14 @@ class ServerModel(Model):
         self._may_restart = True
         self._start_error: LanguageModelError | None = None
 
-    def ask(self, instructions: str, prompt: str) -> Reply:
+    def ask(self, prompt: str) -> Reply:
         """Send a request, starting the server if need be. A dead server is restarted once."""
         if self._start_error:
             raise self._start_error  # each try may cost the whole timeout
         if self._server and self._was_started is None:
             self._was_started = self._start(self._server)
         try:
-            text = self._client.ask(instructions, prompt, answer_schema(), self._reply_tokens)
+            text = self._client.ask(INSTRUCTIONS, prompt, answer_schema(), self._reply_tokens)
         except TooLongError:
             raise
         except LanguageModelError:
@@ -114,7 +114,7 @@ class ServerModel(Model):
                 raise
             self._may_restart = False
             self._start(self._server)
-            return self.ask(instructions, prompt)
+            return self.ask(prompt)
         self.name = self._client.name
         return Reply(text)
 

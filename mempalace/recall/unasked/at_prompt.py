@@ -14,11 +14,11 @@ from mempalace.conversation.messages import Role
 from mempalace.core import clock
 from mempalace.recall import recall_queries
 from mempalace.recall.unasked.changes import changed_since
-from mempalace.recall.unasked.matching_rules import matching_rules
 from mempalace.recall.unasked.passages import Passage, Quotation, passages_at
 from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.unasked.subjects import search_text_of
 from mempalace.recall.wakeup.page import day
+from mempalace.rules import rule_queries
 from mempalace.search import next_prompt
 from mempalace.search.effort import QUICK
 from mempalace.search.keyword import KeywordSearch
@@ -57,7 +57,13 @@ def recall_at_prompt(state: RecallState, prompt: str, index: MeaningIndex | None
     where = where.within(OWN).and_("d.timestamp < ?", state.now)
     query = parse(subject, with_dates=False)
     keywords = KeywordSearch(state.ledger, query, where, None, effort=QUICK)
-    return [*matching_rules(state, keywords), *_helpful_passages(state, subject, keywords, index)]
+    rules: list[Item] = []
+    if rule_queries.has_others(state.ledger, state.wing, state.usage.given):
+        # Imported late, since as a rule the wake-up has told all that there are.
+        from mempalace.recall.unasked.matching_rules import matching_rules
+
+        rules = matching_rules(state, keywords)
+    return rules + _helpful_passages(state, subject, keywords, index)
 
 
 def _helpful_passages(

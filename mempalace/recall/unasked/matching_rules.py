@@ -6,7 +6,7 @@ from mempalace.recall import recall_queries
 from mempalace.recall.unasked.state import Item, RecallState
 from mempalace.recall.wakeup.page import items_within
 from mempalace.recall.wakeup.rule_lines import rule_line, rules_to_tell
-from mempalace.rules import rule_queries
+from mempalace.rules.kinds import StatementKind
 from mempalace.rules.standing_rules import StandingRule
 from mempalace.search import matching, scratch
 from mempalace.search.keyword import KeywordSearch
@@ -14,16 +14,10 @@ from mempalace.search.keyword import KeywordSearch
 _MOST = 3
 _QUOTE_WEIGHT = 0.4  # a quotation has words that are beside the point
 _WAKE_UP_SHARE = 3  # rules and facts get about a third of a wake-up
-# How each kind is introduced, and the score that it needs. A word that is nowhere else scores 1.
-_RULE = "The user's rule", 0.6
-_FACT = "A fact", 0.9
-_TENTATIVE = "Asked for once, perhaps only for that task", 0.7
 
 
 def matching_rules(state: RecallState, keywords: KeywordSearch) -> list[Item]:
     """Find up to three rules and facts, not yet given, that share rare words with a prompt."""
-    if not rule_queries.has_others(state.ledger, state.wing, state.usage.given):
-        return []
     rules, facts, tentative = rules_to_tell(
         state.ledger, state.config, state.wing, state.folder, state.now
     )
@@ -31,12 +25,24 @@ def matching_rules(state: RecallState, keywords: KeywordSearch) -> list[Item]:
     told = state.usage.given | _likely_told(state, every)
     items = []
     for rule, score in sorted(_scores(every, keywords).items(), key=lambda each: -each[1]):
-        lead, enough = _RULE if rule in rules else _FACT if rule in facts else _TENTATIVE
+        lead, enough = _lead_and_threshold(rule)
         if score >= enough and rule.first.key not in told and not _is_in_context(state, rule):
             line = rule_line(state.ledger, rule)
             text = str(line._replace(text=f"{lead}: {line.text}"))
             items.append(Item(text, line.drawer, line.key))
     return items[:_MOST]
+
+
+def _lead_and_threshold(rule: StandingRule) -> tuple[str, float]:
+    """Say how a rule or fact is introduced, and the score that it needs.
+
+    A word that is found nowhere else scores 1.
+    """
+    if rule.first.kind == StatementKind.FACT:
+        return "A fact", 0.9
+    if rule.is_tentative:
+        return "Asked for once, perhaps only for that task", 0.7
+    return "The user's rule", 0.6
 
 
 def _scores(rules: list[StandingRule], keywords: KeywordSearch) -> dict[StandingRule, float]:
