@@ -40,14 +40,17 @@ SHARES = {
     "migrate": 3,
 }
 KILLS_PER_PALACE = 40
-FORMAT_1 = ROOT / "tests/upgrade/format-1/palace.sqlite3.gz"
+EARLIER_PALACES = [
+    ROOT / "tests/upgrade/format-1/palace.sqlite3.gz",
+    ROOT / "tests/released/format-2/palace.sqlite3.gz",
+]
 
 
 class Upgrade:
-    """A palace of format 1, which is migrated and read again."""
+    """A palace of an earlier format, which is migrated and read again."""
 
-    def __init__(self, folder):
-        self.folder, self.palace = folder, Palace(folder)
+    def __init__(self, folder, packed):
+        self.folder, self.palace, self.packed = folder, Palace(folder), packed
         self.prepare()
         self.drawers = [name for (name,) in query(self.palace, "SELECT name FROM drawers")]
         self.run()
@@ -56,7 +59,7 @@ class Upgrade:
     def prepare(self):
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True)
-        (self.folder / "palace.sqlite3").write_bytes(gzip.decompress(FORMAT_1.read_bytes()))
+        (self.folder / "palace.sqlite3").write_bytes(gzip.decompress(self.packed.read_bytes()))
         return self.run
 
     def run(self):
@@ -77,7 +80,8 @@ class Trial:
         self.palace = Palace(folder / "palace")
         self.ledger = folder / "palace/palace.sqlite3"
         self.acknowledged, self.unsaved = {}, {}
-        self.upgrade = Upgrade(folder / "format-1")
+        self.upgrades = [Upgrade(folder / each.parent.name, each) for each in EARLIER_PALACES]
+        self.upgrade = self.upgrades[0]
         self.write(3)
         self.save()
         self.settle()
@@ -103,6 +107,7 @@ class Trial:
     def prepare(self, job):
         """Give a job something to do, and return it."""
         if job == "migrate":
+            self.upgrade = self.chance.choice(self.upgrades)
             return self.upgrade.prepare()
         if job in ("save", "embed", "index", "compact", "forget"):
             self.write(self.chance.randint(1, 6))
@@ -166,7 +171,8 @@ class Trial:
     def check(self):
         with open_for_reading(self.palace.path) as ledger:
             assert ledger.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-            ledger.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
+            for table in ("keywords", "tool_keywords"):
+                ledger.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
             for space in vectors.spaces(ledger):
                 assert vectors.count(ledger, space.id) == ledger.number(
                     "SELECT count(*) FROM embedded"

@@ -26,7 +26,7 @@ def report(command, label=None):
 def ruin_a_page_of_text(palace):
     path = Path(palace.path) / "palace.sqlite3"
     with closing(sqlite3.connect(path)) as ledger:
-        query = "SELECT pageno FROM dbstat WHERE name = 'texts' AND pagetype = 'leaf'"
+        query = "SELECT pageno FROM dbstat WHERE name = 'blocks' AND pagetype = 'leaf'"
         (page,) = ledger.execute(query).fetchone()
     with path.open("r+b") as file:
         file.seek((page - 1) * 4096)

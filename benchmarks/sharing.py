@@ -15,6 +15,7 @@ from benchmarks.scratch import scratch_home
 from mempalace import Palace
 from mempalace.core.config import ENGLISH_MODEL
 from mempalace.store.opening import open_for_reading
+from mempalace.store.texts import drawer_texts
 from mempalace.vectors.embedders.loading import load_embedder
 from tests.support.postgres import PASSWORD, running_postgres
 from tests.support.transcripts import Transcript
@@ -76,8 +77,9 @@ class Team:
     def search(self, language):
         """Each query is five words from one drawer."""
         with open_for_reading(self.writer.path) as ledger:
-            query = "SELECT name, text FROM drawers JOIN drawer_texts USING (id) WHERE id % ? = 0"
-            targets = ledger.execute(query, (self.size // QUERIES,)).fetchall()
+            query = "SELECT id, name FROM drawers WHERE id % ? = 0"
+            names = dict(ledger.execute(query, (self.size // QUERIES,)))
+            targets = [(names[row], text) for row, text in drawer_texts(ledger, names).items()]
         times, found, found_here, overlap = [], [], [], []
         for name, text in targets:
             query = " ".join(language.chance.choice(text.split(), 5, replace=False))

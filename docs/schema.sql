@@ -18,6 +18,15 @@ CREATE TABLE archive (
 );
 CREATE INDEX archive_by_source ON archive (source, offset);
 
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    plain TEXT,       -- of one prompt, reply or note
+    compressed BLOB,  -- in place of `plain`: consecutive messages of tool traffic
+    codec TEXT,       -- of `compressed`: 'zlib' as a hook wrote it, or else 'zstd'
+    first_drawer INTEGER,  -- its spans are found in this range of rows, which spares an index
+    last_drawer INTEGER
+);
+
 CREATE TABLE borrowed (
     session INTEGER NOT NULL REFERENCES sessions,
     drawer INTEGER NOT NULL REFERENCES drawers,
@@ -68,9 +77,6 @@ CREATE TABLE digests (
     gist TEXT NOT NULL,
     lines TEXT NOT NULL      -- JSON: the fields of each DigestLine
 );
-
-CREATE VIEW drawer_texts AS
-    SELECT id, coalesce(plain, CAST(decompress(compressed) AS TEXT)) AS text FROM texts;
 
 CREATE TABLE drawers (
     id INTEGER PRIMARY KEY,
@@ -340,7 +346,7 @@ CREATE TABLE spans (
     message INTEGER NOT NULL REFERENCES messages,
     drawer INTEGER NOT NULL REFERENCES drawers,
     start INTEGER NOT NULL,
-    stop INTEGER NOT NULL,
+    stop INTEGER NOT NULL, block INTEGER REFERENCES blocks, offset INTEGER,
     PRIMARY KEY (message, drawer)
 ) WITHOUT ROWID;
 CREATE INDEX spans_by_drawer ON spans (drawer);
@@ -376,11 +382,13 @@ CREATE TABLE task_changes (
     PRIMARY KEY (call, number)
 ) WITHOUT ROWID;
 
-CREATE TABLE texts (
-    id INTEGER PRIMARY KEY REFERENCES drawers,
-    plain TEXT,
-    compressed BLOB  -- for tool traffic, in place of `plain`: its bytes, compressed with zlib
-);
+CREATE VIEW texts AS
+    -- For other SQLite tools: the text of each drawer, except those of tool traffic.
+    SELECT d.id, (
+        SELECT group_concat(piece, char(10, 10)) FROM (
+            SELECT substr(b.plain, s.offset + 1, s.stop - s.start) AS piece
+            FROM spans s JOIN blocks b ON b.id = s.block WHERE s.drawer = d.id ORDER BY s.start)
+    ) AS plain FROM drawers d;
 
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY,
@@ -402,6 +410,11 @@ CREATE TABLE tombstones (
     is_imported INTEGER NOT NULL DEFAULT 0,  -- so the deletion is not ours to pass on
     PRIMARY KEY (kind, key)
 ) WITHOUT ROWID;
+
+CREATE VIRTUAL TABLE tool_keywords USING fts5 (
+    words, content = '', detail = none, columnsize = 0,
+    tokenize = 'porter unicode61 remove_diacritics 2 categories ''L* N* Co M*'''
+);
 
 CREATE TABLE tunnels (
     id INTEGER PRIMARY KEY,

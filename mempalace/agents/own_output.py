@@ -99,7 +99,7 @@ def note_texts(call: Record) -> Iterator[str]:
     if "mempalace" in code:
         for quoted in re.findall(_STRING, code, re.DOTALL):
             yield "".join(quoted)
-            if isinstance(unescaped := decode(f'"{quoted[0]}"'.encode(errors="replace"))[1], str):
+            if isinstance(unescaped := decode(f'"{quoted[0]}"'.encode(errors="replace")), str):
                 yield unescaped
 
 

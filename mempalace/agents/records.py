@@ -53,8 +53,7 @@ class LinePiece(NamedTuple):
     """One record of a line, or what lies between two records."""
 
     data: bytes
-    text: str
-    value: object  # None if the text is not JSON
+    value: object  # None if it is not JSON
 
 
 def is_claude_code_record(value: object) -> bool:
@@ -123,7 +122,7 @@ def branch_of(record: Record) -> str:
 def first_branch(transcript: BinaryIO) -> str:
     """Read the git branch of the first record that says where it was written."""
     while line := read_line(transcript):
-        if isinstance(record := decode(line)[1], dict) and "cwd" in record:
+        if isinstance(record := decode(line), dict) and "cwd" in record:
             return branch_of(record)
     return ""
 
@@ -273,9 +272,10 @@ def split_records(line: bytes) -> list[LinePiece]:
 
     Writers that collide or die leave several on one line, with NULs or a torn record among them.
     """
-    text, value = decode(line)
+    value = decode(line)
     if value is not None or not line.strip():
-        return [LinePiece(line, text, value)]
+        return [LinePiece(line, value)]
+    text = line.decode("utf-8", "surrogateescape")
     cuts, position, attempts = [0], 0, _MAX_FALSE_STARTS
     while attempts and (start := re.compile(_RECORD_START).search(text, position)):
         try:
@@ -286,7 +286,7 @@ def split_records(line: bytes) -> list[LinePiece]:
         if is_claude_code_record(value) and "sessionId" in value:
             cuts += (start.start(), position + 1 if text.startswith("\n", position) else position)
     found = (text[a:b].encode("utf-8", "surrogateescape") for a, b in pairwise([*cuts, len(text)]))
-    return [LinePiece(piece, *decode(piece)) for piece in found if piece]
+    return [LinePiece(piece, decode(piece)) for piece in found if piece]
 
 
 def split_all_records(data: bytes) -> Iterator[LinePiece]:

@@ -1,17 +1,15 @@
 """Merges the archive's small chunks, since they compress better together than alone."""
 
+from mempalace.agents.reading.tailing import BATCH
 from mempalace.forget import mentions
 from mempalace.store import archive, shares
 from mempalace.store.compression import ZLIB
 from mempalace.store.connection import Ledger
 
-_MAX_CHUNK = 1 << 19  # bytes
-
-
 # A chunk needs merging if a hook wrote it, or if the next chunk would fit in with it.
 _NEEDS_MERGING = f"""(a.codec = '{ZLIB}' OR EXISTS (
     SELECT 1 FROM archive n WHERE n.source = a.source AND n.offset = a.stop AND n.id != a.id
-    AND n.stop - a.offset <= {_MAX_CHUNK}))"""
+    AND n.stop - a.offset <= {BATCH}))"""
 
 
 def merge_chunks(ledger: Ledger, saved_before: int) -> None:
@@ -41,7 +39,7 @@ def _next_run(ledger: Ledger, source: int, after: int) -> list[archive.ChunkRang
     run: list[archive.ChunkRange] = []
     for row in ledger.execute(query, {"source": source, "after": after}).fetchall():
         chunk = archive.ChunkRange(*row)
-        if run and (chunk.offset != run[-1].stop or chunk.stop - run[0].offset > _MAX_CHUNK):
+        if run and (chunk.offset != run[-1].stop or chunk.stop - run[0].offset > BATCH):
             break
         run.append(chunk)
     return run

@@ -22,6 +22,7 @@ from mempalace.screen import exclusions
 from mempalace.store import sources, wings
 from mempalace.store.connection import Ledger
 
+_FIRST_WAVE = 2_000_000  # bytes
 _IGNORED = "in .gitignore"
 _BESIDE_CONVERSATIONS = "not conversations; --mode projects would take them"
 
@@ -78,6 +79,23 @@ class FoundFiles:
         paths = list(map(platform.realpath, paths))
         self.add_conversations(paths)
         self.agents |= dict.fromkeys(paths, agent)
+
+
+def newest_first(unsaved: dict[str, int]) -> list[str]:
+    """Order files for saving, given their unsaved bytes with the oldest file first.
+
+    They go in waves, from the newest back, each twice as large as the one before. Within a wave the
+    oldest goes first, so that the messages which a fork repeats are filed under the original.
+    """
+    waves: list[list[str]] = [[]]
+    room = _FIRST_WAVE
+    for path in reversed(unsaved):
+        if room <= 0:
+            room = _FIRST_WAVE << len(waves)
+            waves.append([])
+        waves[-1].append(path)
+        room -= unsaved[path]
+    return [path for wave in waves for path in reversed(wave)]
 
 
 def check_arguments(paths: Iterable[str], mode: str | None) -> None:

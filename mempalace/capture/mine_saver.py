@@ -1,7 +1,7 @@
-"""Adds to a hook's save what a mine needs: every format, tighter compression, faster masking."""
+"""Adds to a hook's save what a mine needs: every format, and tighter compression."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,16 +17,12 @@ from mempalace.capture.save import Batch, Saver
 from mempalace.conversation.cursor import SaveOutcome, SourceKind
 from mempalace.conversation.messages import Message
 from mempalace.core import export_files
-from mempalace.masking.credentials import Signs
 from mempalace.masking.masker import may_be_same_text
 from mempalace.screen import exclusions
-from mempalace.screen.screening import all_suspect
 from mempalace.store import markers, sources, wings
 from mempalace.store.compression import ZSTD
 from mempalace.store.filing import is_filed
 from mempalace.store.lookup import find_session
-
-_MIN_BYTES_TO_SIEVE = 20_000  # for fewer, importing numpy costs more than it saves
 
 
 class MineSaver(Saver):
@@ -37,8 +33,7 @@ class MineSaver(Saver):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self.read_ahead: Callable[[str, str], Iterable[Batch]] = lambda path, main: ()
-        self.screen.suspects = _find_suspect_lines
+        self.read_ahead: Callable[[History, str], Iterable[Batch]] = lambda history, main: ()
         self.skipped: Counter[str] = Counter()
         self.cut_off: list[str] = []
 
@@ -77,8 +72,8 @@ class MineSaver(Saver):
 
     def read_batches(self, history: History, main: History) -> Iterator[Batch]:
         """Yield a transcript's new lines in screened batches, first any that a child has read."""
-        if history.kind == SourceKind.TRANSCRIPT:
-            yield from self.read_ahead(history.path, main.path)
+        if not history.is_rewritten:
+            yield from self.read_ahead(history, main.path)
         yield from super().read_batches(history, main)
 
     def has_unsaved_in_file(self, path: str) -> bool:
@@ -127,12 +122,3 @@ class MineSaver(Saver):
         """List the project folders that the palace or the config names."""
         config = self._config
         return [*wings.folders(self._ledger), *config.exclude, *config.scopes, *config.wing_aliases]
-
-
-def _find_suspect_lines(lines: list[bytes]) -> Mapping[int, Signs]:
-    """Find the lines that may hold a secret, or return all lines if the text is short."""
-    if sum(map(len, lines)) < _MIN_BYTES_TO_SIEVE:
-        return all_suspect(lines)
-    from mempalace.masking import sieve  # loads numpy
-
-    return sieve.suspects(lines)

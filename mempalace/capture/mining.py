@@ -13,12 +13,13 @@ from mempalace.capture.read_ahead import ReadAhead
 from mempalace.capture.reread import reread
 from mempalace.capture.results import MineReport
 from mempalace.conversation.cursor import SaveOutcome
-from mempalace.core import clock, limits
+from mempalace.core import clock, limits, processes
 from mempalace.core.config import Config
 from mempalace.core.errors import UnreadableError, describe
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.core.skipping import SkippedOnError, is_fault_of_item
+from mempalace.forget import mentions
 from mempalace.forget.purging import purge
 from mempalace.store import legacy_copies, markers, origins, sources, titles, tombstones
 from mempalace.store.connection import Ledger
@@ -26,6 +27,7 @@ from mempalace.store.opening import open_for_writing
 from mempalace.vectors.indexer import embed_pending
 from mempalace.work import known_commands
 
+_MANY_MESSAGES = 10_000  # for which `tidy` takes about a third of a second
 _IDLE_TIME = clock.DAY // 4  # after which a session is unlikely to grow
 
 
@@ -55,11 +57,22 @@ def mine(
         titles.attach_loose_titles(ledger)
         with SkippedOnError("comparing sessions with those from MemPalace 3.x"):
             legacy_copies.supersede_copies(ledger)
-        purge(ledger, config)
-        known_commands.refresh(ledger)
+        if report.messages > _MANY_MESSAGES and not (automatic or mentions.last_purge(ledger)):
+            processes.start_job(config, "tidy")
+        else:
+            tidy(ledger, config)
         merge_chunks(ledger, clock.now() - _IDLE_TIME)
         embed_pending(ledger, config, report, progress, embed)
     return report
+
+
+def tidy(ledger: Ledger, config: Config) -> None:
+    """Finish any deletion, and prepare what makes later deletions and wake-ups quick.
+
+    No answer depends on the latter, so nobody has to wait for it after a large mine.
+    """
+    purge(ledger, config)
+    known_commands.refresh(ledger)
 
 
 class _Miner:
@@ -95,11 +108,16 @@ class _Miner:
         )
         projects = ProjectSaver(ledger, config, wing)
         sizes = found.sizes_oldest_first()
+        unsaved = {
+            path: max(0, size - sources.load_cursor(ledger, path).offset)
+            for path, size in sizes.items()
+        }
+        sizes = {path: sizes[path] for path in discovery.newest_first(unsaved)}
         report.skipped, report.failed = found.skipped, found.failed
         self._progress.start("Saving", sum(sizes.values()))
         # Nobody waits for an automatic mine, so it keeps to one core.
-        ahead = {} if automatic else {p: sizes[p] for p in sizes if p in found.conversations}
-        with ReadAhead(ledger, config, ahead, refills, scoped) as read_ahead:
+        ahead = {} if automatic else {p: unsaved[p] for p in sizes if p in found.conversations}
+        with ReadAhead(config, ahead, found.agents, refills, scoped) as read_ahead:
             saver.read_ahead = read_ahead.take_batches
             for path, size in sizes.items():
                 with self._reporting_failure(path, size):

@@ -29,7 +29,7 @@ class Replay:
 
     def read(self, offset: int, data: bytes) -> Iterator[Message | None]:
         """Yield the messages in a chunk, and None in place of each record that was forgotten."""
-        for line, _, value in records.split_all_records(data):
+        for line, value in records.split_all_records(data):
             kept, record = self._forgotten.screen(line, value, offset)
             if isinstance(record, dict) and record.get(records.FORGOTTEN_FLAG):
                 yield None

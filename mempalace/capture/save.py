@@ -212,7 +212,7 @@ class Saver:
             set_title(self._ledger, title)
         if any(message.revises for message in messages):
             messages = self._apply_revisions(messages, source)
-        filer = MessageFiler(self._ledger, source, self._wing_for)
+        filer = MessageFiler(self._ledger, source, self._wing_for, self.codec)
         filer.derives_later = self.derives_later
         filer.file_all(messages)
         self.messages += filer.added

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
 from typing import IO, Any
 
 from mempalace.core import limits
@@ -11,6 +14,7 @@ Record = dict[str, Any]  # a JSON object
 TOO_LONG_RECORD = {"type": limits.TOO_LONG}
 _LONGEST_LABEL = 4096
 _READ_SIZE = 1 << 20
+_native: ModuleType | None = None
 
 
 def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest: int = 0) -> bytes:
@@ -31,17 +35,33 @@ def read_line(file: IO[bytes], consume: Callable[[bytes], object] = len, longest
     return b"".join(pieces)
 
 
-def decode(line: bytes) -> tuple[str, object]:
-    """Decode a line into text that encodes back to the same bytes, and its JSON value or None."""
-    text = line.decode("utf-8", "surrogateescape")
+def use_native_library() -> None:
+    """Parse and write JSON with msgspec from now on. It is twice as fast, but slow to import."""
+    global _native
+    _native = import_module("msgspec.json")
+
+
+def loads(line: bytes, errors: str = "strict") -> object:
+    """Parse a line of JSON in UTF-8, which may start with a byte order mark."""
+    if _native:
+        with suppress(ValueError, RecursionError):  # it is stricter, as about a lone surrogate
+            return _native.decode(line)
+    return json.loads(line.decode("utf-8", errors).removeprefix("\ufeff"))
+
+
+def decode(line: bytes) -> object:
+    """Parse a line of JSON, even with bytes that are not UTF-8, or return None if it is invalid."""
     try:
-        return text, json.loads(text.removeprefix("\ufeff"))
+        return loads(line, "surrogateescape")
     except (ValueError, RecursionError):
-        return text, None
+        return None
 
 
 def as_line(record: Record) -> bytes:
     """Encode a record as compact JSON, as clients do. A lone surrogate becomes its escape."""
+    if _native:
+        with suppress(ValueError, TypeError):
+            return bytes(_native.encode(record)) + b"\n"
     text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
     return text.encode("utf-8", "backslashreplace") + b"\n"
 

@@ -11,6 +11,7 @@ from mempalace.store import archive, sources, tombstones
 from mempalace.store.connection import Ledger
 
 EVERY_CALL = 1 << 30  # as a limit on the calls that `OwnOutput` remembers
+_TRANSLATED_KEY = f'"{records.TRANSLATED}":'.encode()
 
 
 def catch_up(ledger: Ledger) -> None:
@@ -34,7 +35,7 @@ def state_for(ledger: Ledger, source: int) -> Record:
 def own_output_at(ledger: Ledger, source: int, offset: int) -> Iterator[tuple[bytes, Record]]:
     """Yield each line and record in a chunk that holds output of mempalace."""
     follower = own_output.OwnOutput(state_for(ledger, source))
-    for line, _, record in records.split_all_records(_chunk_at(ledger, source, offset)):
+    for line, record in records.split_all_records(_chunk_at(ledger, source, offset)):
         if isinstance(record, dict) and follower.is_in(line, record):
             yield line, record
 
@@ -54,12 +55,13 @@ def _keys_of_chunk(ledger: Ledger, source: int, offset: int) -> Iterator[str]:
     yield state["session"]
     yield from record_copies.sessions_and_leaves_in(data)
     follower = own_output.OwnOutput(state, EVERY_CALL)
-    if not (follower.calls or any(sign in data for sign in own_output.OWN_OUTPUT_MARKERS)):
+    others = data.replace(_TRANSLATED_KEY, b"")  # which is our name, in each line of other agents
+    if not (follower.calls or any(sign in others for sign in own_output.OWN_OUTPUT_MARKERS)):
         return
     for line in data.split(b"\n"):
         is_about_ours = not set(follower.calls).isdisjoint(own_output.calls_in(line))
         if is_about_ours or any(sign in line for sign in own_output.OWN_OUTPUT_MARKERS):
-            for piece, _, record in records.split_records(line):
+            for piece, record in records.split_records(line):
                 if isinstance(record, dict):
                     follower.note(piece, record)
                     yield from _keys_of_record(follower, piece, record)

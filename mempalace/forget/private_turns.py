@@ -90,7 +90,7 @@ def mask_saved(ledger: Ledger, lines: list[tuple[bytes, Record]]) -> None:
             data = archive.read(ledger, row)
             masked = b"".join(
                 changed.get(records.uuid_of(value), line) if isinstance(value, dict) else line
-                for line, _, value in records.split_all_records(data)
+                for line, value in records.split_all_records(data)
             )
             if masked != data:
                 archive.replace(ledger, row, archive.Chunk(offset, stop, masked))

@@ -48,7 +48,7 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
         if is_awaited and traces.is_slow(ledger):
             with suppress(LedgerBusyError):  # that process empties it again
                 traces.empty_wal(ledger)
-            processes.start_job(config, "purge")
+            processes.start_job(config, "tidy")
             return [*warnings, _IN_BACKGROUND]
         traces.merge_keywords(ledger)
         if not _rewrite_ledger(ledger, config):
@@ -124,7 +124,7 @@ def _scrub_source(ledger: Ledger, source: int, rows: Iterable[tuple[int, int, in
             return False
         kept = []
         quoting = []
-        for line, _, record in records.split_all_records(data):
+        for line, record in records.split_all_records(data):
             new_line, new_record = forgotten.screen(line, record)
             kept.append(new_line)
             if (

@@ -17,6 +17,7 @@ from mempalace.core.locks import palace_exclusive
 from mempalace.store import (
     archive,
     archive_checks,
+    blocks,
     features,
     integrity,
     notes,
@@ -121,7 +122,7 @@ def _copy_readable(ledger: Ledger, config: Config, damaged_path: str, report: Re
         incomplete = {table for table in salvage.tables_to_copy() if not damaged.copy(table)}
         for chunk in archive_checks.damaged(ledger):
             archive.drop(ledger, chunk)
-        salvage_reader.drop_garbled_texts(ledger)
+        blocks.delete(ledger, salvage_reader.garbled_blocks(ledger))
         salvage_reader.adopt_orphans(ledger)
     if incomplete == set(salvage.tables_to_copy()):
         report.lost.append("Nothing in the damaged ledger could be read.")

@@ -120,7 +120,7 @@ def _choose_version(ledger: Ledger, session: int, found: list[_Version]) -> tupl
 
 def _uuids_in(ledger: Ledger, source: int) -> set[str]:
     """Collect the uuids of a source's archived records."""
-    found = (json_lines.decode(line)[1] for line in archive.lines(ledger, source))
+    found = (json_lines.decode(line) for line in archive.lines(ledger, source))
     return {records.uuid_of(record) for record in found if isinstance(record, dict)}
 
 

@@ -140,4 +140,4 @@ def _same_apart_from_masks(first: bytes, second: bytes) -> bool:
 def _archived_lines(ledger: Ledger, cursor: SourceCursor) -> Iterator[bytes]:
     """Yield a source's archived lines, splitting any line that holds several records."""
     for line in archive.lines(ledger, cursor.id):
-        yield from (piece for piece, _, _ in records.split_records(line))
+        yield from (piece for piece, _ in records.split_records(line))

@@ -204,7 +204,7 @@ def _read_stdin() -> Record:
     while len(data) < _LONGEST_PAYLOAD and platform.is_readable(0, deadline - time.monotonic()):
         chunk = os.read(0, 1 << 20)
         data += chunk
-        if chunk.rstrip().endswith(b"}") and isinstance(fields := decode(bytes(data))[1], dict):
+        if chunk.rstrip().endswith(b"}") and isinstance(fields := decode(bytes(data)), dict):
             return fields
         if not chunk or time.monotonic() > deadline:
             break

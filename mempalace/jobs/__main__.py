@@ -48,7 +48,7 @@ def checkpoint(config: Config, transcript: str) -> str:
 
 
 def main(job: str, palace: str, argument: str = "") -> int:
-    """Run the job `background`, `learn`, `purge` or `checkpoint`, and return the exit status."""
+    """Run the job `background`, `learn`, `tidy` or `checkpoint`, and return the exit status."""
     keep_numpy_to_one_thread()
     platform.prepare_streams()
     if job == "background":
@@ -59,12 +59,12 @@ def main(job: str, palace: str, argument: str = "") -> int:
         from mempalace.jobs import learning
 
         return learning.run(palace)
-    if job == "purge":
-        from mempalace.forget.purging import purge
+    if job == "tidy":
+        from mempalace.capture.mining import tidy
 
         config = Config(palace)
         with open_for_writing(config) as ledger:
-            purge(ledger, config)  # if this fails, `doctor` says so and the next mine goes on
+            tidy(ledger, config)  # if this fails, `doctor` says so and the next mine goes on
         return 0
     gc.disable()  # a checkpoint is over before its garbage matters
     try:

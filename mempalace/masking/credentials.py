@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mempalace.masking.randomness import looks_random
 
 # A sign is a short text without which a rule cannot match. These are all the signs that a text may
-# have, or None if the sieve has not looked.
+# have, or None if nothing has looked for them.
 Signs = Set[str] | None
 
 
@@ -91,7 +91,8 @@ RULES = (
      rf"{_RANDOM}{_KEY}{{24,}}=*"),
 )  # fmt: skip
 
-_STARTS = [(start, name, rest) for name, starts, rest in RULES for start in starts]
+_RULES_BY_START = {start: (name, rest) for name, starts, rest in RULES for start in starts}
+_ORDER = list(_RULES_BY_START)
 # "Basic" is also a word, so it counts only in a header.
 _NEEDS_HEADER = "basic-auth"
 _MAY_BE_WORDS = ("bearer-token", "provider-key", "vault-token")
@@ -100,9 +101,9 @@ _ENDS_IN_ESCAPE = r"(?:\\[nrt]|\x1b\[[0-9;]*m|%[0-9A-F]{2})\Z"
 
 def find_credentials(text: str, signs: Signs = None) -> Iterator[Secret]:
     """Yield each key or token in a text that has a known prefix and shape."""
-    for start, name, rest in _STARTS:
-        if start not in (text if signs is None else signs):
-            continue
+    present = _RULES_BY_START.keys() if signs is None else _RULES_BY_START.keys() & signs
+    for start in sorted(filter(text.__contains__, present), key=_ORDER.index):
+        name, rest = _RULES_BY_START[start]
         resume = 0
         for position in positions(text, start):
             if position < resume or not _may_start_at(text, position, name):

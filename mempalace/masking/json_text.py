@@ -7,7 +7,14 @@ from functools import partial
 from typing import NamedTuple
 
 from mempalace.masking.credentials import Secret
-from mempalace.masking.masker import CLIP_MARKS, Masker, is_secret_field, mask_for, splice
+from mempalace.masking.masker import (
+    CLIP_MARKS,
+    Masker,
+    is_secret_field,
+    mask_for,
+    may_name_secret,
+    splice,
+)
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
 
 _LITERAL = r'"((?:[^"\\]++|\\.)*+)"(\s*:)?'
@@ -110,7 +117,9 @@ def _unescaped(raw: str) -> str:
 
 def _may_hold_secret(masker: Masker, value: object) -> bool:
     """True if any string in a value may need masking. This quick pass clears most records."""
+    clean = set() if masker.clean is None else masker.clean
     strings: list[str] = []
+    values: list[str] = []  # of fields, which are masked apart from any neighbour
     pending = [value]
     for item in pending:
         if isinstance(item, dict):
@@ -119,23 +128,26 @@ def _may_hold_secret(masker: Masker, value: object) -> bool:
                     strings.append(field)
                 if not isinstance(child, str):
                     pending.append(child)
-                elif masker.secrets and is_secret_field(_effective_name(field, item), child):
+                    continue
+                name = _effective_name(field, item) if field in _NAMED_FIELDS else field
+                if may_name_secret(name) and masker.secrets and is_secret_field(name, child):
                     return True
-                elif not _is_blob(field, child):
-                    strings.append(child)
+                if not (field in _BLOB_FIELDS and _is_blob(field, child)) and child not in clean:
+                    values.append(child)
         elif isinstance(item, list):
             pending += item
         elif isinstance(item, str):
             strings.append(item)
-    strings = list(dict.fromkeys(strings))  # the client writes most output twice
+    strings = list(dict.fromkeys(strings + values))  # the client writes most output twice
     clipped = [string for string in strings if string.endswith(CLIP_MARKS)]
-    return any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped))
+    if any(masker.find(text, typed=True) for text in ("\n".join(strings), *clipped)):
+        return True
+    clean.update(values)
+    return False
 
 
 def _effective_name(field: str, holder: dict[str, object]) -> str:
-    """Return a field's name, or for a `value` field, the name that a field beside it gives."""
-    if field not in _NAMED_FIELDS:
-        return field
+    """Return the name that another field gives to a `value` field, or else its own."""
     given = map(holder.get, _NAMING_FIELDS)
     return next((name for name in given if isinstance(name, str)), field)
 

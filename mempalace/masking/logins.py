@@ -67,14 +67,13 @@ RULES = (
      rf"\$?{_ANY_STRING}, ?\$?{_ANY_STRING}, ?{_STRING}"),
 )  # fmt: skip
 GO_DSN = "@tcp("
-# Each sign, with the text that must follow it.
-SIGNS = [
-    (URL, "@"),
-    (GO_DSN, ""),
-    *((sign, needed) for _, signs, needed, _ in RULES for sign in signs),
-]
+# Each sign, with the texts of which one must follow it.
+SIGNS = {URL: ["@"], GO_DSN: [""]} | {
+    sign: [needed for _, others, needed, _ in RULES if sign in others]
+    for _, signs, _, _ in RULES
+    for sign in signs
+}
 
-_ALL_SIGNS = {sign for sign, _ in SIGNS}
 _REACH = 410
 _PATH_AND_QUERY = r"[\w.:-]+/[\w/.-]*\?\w+="
 _BEFORE_AN_ARGUMENT = ("--name ", " up ", "install ", "cd ", "ls ", "/lib/")
@@ -84,7 +83,7 @@ _HOST = r"@(?!sha256:)(?:[\w.-]+|\[[0-9a-f:]+\]|\$?\{\w+\})(?::\d+)?(?![^\s/?,;:
 
 def find_logins(text: str, signs: Signs = None) -> Iterator[Secret]:
     """Yield each password that its place gives away: in a command, a call or a URL."""
-    if signs is not None and signs.isdisjoint(_ALL_SIGNS):
+    if signs is not None and signs.isdisjoint(SIGNS):
         return
     present = text if signs is None else signs
     for name, rule_signs, needed, pattern in RULES:

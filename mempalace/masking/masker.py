@@ -12,10 +12,9 @@ from typing import TYPE_CHECKING
 
 from mempalace.conversation.provenance import MASK
 from mempalace.core.wording import printable
-from mempalace.masking import names, random_values
+from mempalace.masking import logins, names, random_values
 from mempalace.masking.credentials import Secret, Signs, find_credentials
-from mempalace.masking.logins import find_logins
-from mempalace.masking.private_spans import find_private
+from mempalace.masking.private_spans import TAG_END, find_private
 
 if TYPE_CHECKING:
     from mempalace.core.config import Config
@@ -28,6 +27,7 @@ CLIP_MARKS = ("…", _PREVIEW_END)
 _FILLER = "A1" * 30
 _COMPLETIONS = (f"{_FILLER}@host", f"{_FILLER}.{_FILLER}.{_FILLER}", f"{_FILLER}')", f'{_FILLER}")')
 _LONGEST_FIELD = 120
+_LONGEST_CUT_SECRET = 16_000  # characters, which hold any private key
 _kind_of_field = lru_cache(maxsize=1024)(names.kind_of)
 
 
@@ -39,7 +39,14 @@ class Masker:
     def __init__(self, secrets: bool = True, private: bool = True, signs: Signs = None) -> None:
         self.secrets = secrets
         self.private = private
+        self.clean: set[str] | None = None  # texts that it found nothing in, if it remembers them
         self._signs = signs
+
+    def with_signs(self, signs: Signs) -> Masker:
+        """Make a masker that tries only these signs' rules. All that one makes share `clean`."""
+        narrowed = Masker(self.secrets, self.private, signs)
+        narrowed.clean = self.clean = self.clean or set()
+        return narrowed
 
     @classmethod
     def configured(cls, config: Config) -> Masker:
@@ -75,7 +82,7 @@ class Masker:
 
         `typed` marks a prompt or a copy of one, in which an unclosed `<private>` runs to the end.
         """
-        may_be_private = starts_private or self._signs is None or "private>" in self._signs
+        may_be_private = starts_private or self._signs is None or TAG_END in self._signs
         secrets: list[Secret] = []
         if self.private and may_be_private:
             secrets += _find_private(text, typed, starts_private)
@@ -83,7 +90,10 @@ class Masker:
             secrets += _find_secrets(text, self._signs)
             secrets += random_values.find_random_values(text, self._signs)
             if cut := clip_position(text):
-                secrets += (*_find_cut_secret(text, cut), *random_values.find_cut_value(text, cut))
+                secrets += (
+                    *_find_cut_secret(text, cut, self._signs),
+                    *random_values.find_cut_value(text, cut),
+                )
         return merge(secrets)
 
     def find_unclipped(self, text: str) -> list[Secret]:
@@ -94,6 +104,12 @@ class Masker:
 def clip_position(text: str) -> int:
     """Return the position at which the client cut a text short, or 0 if it did not."""
     return next((len(text) - len(mark) for mark in CLIP_MARKS if text.endswith(mark)), 0)
+
+
+@lru_cache(maxsize=1024)
+def may_name_secret(name: str) -> bool:
+    """True if a JSON field of this name may hold a secret as its whole value."""
+    return bool(_kind_of_field(name[-_LONGEST_FIELD:])) or random_values.may_name_random_field(name)
 
 
 def is_secret_field(name: str, value: str) -> bool:
@@ -175,7 +191,7 @@ def _find_private(text: str, typed: bool, starts_inside: bool) -> Iterator[Secre
 
 def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
     """Find the secrets that are known by their shape, their place or their name."""
-    found = [*find_credentials(text, signs), *find_logins(text, signs)]
+    found = [*find_credentials(text, signs), *logins.find_logins(text, signs)]
     if found_names := list(names.find_names(text, signs)):
         from mempalace.masking.assignments import find_assignments
 
@@ -183,10 +199,11 @@ def _find_secrets(text: str, signs: Signs = None) -> list[Secret]:
     return found
 
 
-def _find_cut_secret(text: str, cut: int) -> Iterator[Secret]:
+def _find_cut_secret(text: str, cut: int, signs: Signs) -> Iterator[Secret]:
     """Find a secret cut short at a truncated text's end, by padding it and trying the rules."""
+    first = max(0, cut - _LONGEST_CUT_SECRET)
+    signs = signs and signs | logins.SIGNS.keys()  # what must follow those may be in the padding
     for completion in _COMPLETIONS:
-        whole = text[:cut] + completion
-        for start, end, name in _find_secrets(whole):
-            if start < cut < end:
-                yield Secret(start, cut, name)
+        for start, end, name in _find_secrets(text[first:cut] + completion, signs):
+            if first + start < cut < first + end:
+                yield Secret(first + start, cut, name)

@@ -89,8 +89,13 @@ _LONGEST_SUFFIX = 30
 
 def find_names(text: str, signs: Signs = None) -> Iterator[tuple[int, NameKind]]:
     """Yield the end and kind of each name like `DB_PASSWORD` in a text, in order for each stem."""
-    # U+0130 is the one character whose lower case is longer, which would shift every position.
-    lowered = text.replace("\u0130", "i").lower()
+    if signs is None:
+        # U+0130 is the one character whose lower case is longer, which would shift every position.
+        lowered = text.replace("\u0130", "i").lower()
+    elif signs.isdisjoint(WORDS):
+        return
+    else:  # every sign is ASCII, whose lower case is much quicker to find
+        lowered = text.encode("ascii", "replace").lower().decode()
     for letter, stem, words in _STEMS:
         may_occur = letter in lowered if signs is None else not signs.isdisjoint(words)
         start = lowered.find(stem) if may_occur else -1

@@ -9,6 +9,7 @@ from mempalace.masking.credentials import Secret
 
 # A record has these fields if a span comes into its text from the turn before, or goes on after it.
 FROM_BEFORE, GOES_ON = "privateSpanFromBefore", "privateSpanGoesOn"
+TAG_END = "private>"
 
 
 class _Tag(Enum):

@@ -10,8 +10,9 @@ from functools import lru_cache
 from mempalace.masking.credentials import Secret, Signs
 from mempalace.masking.randomness import looks_random
 
-SIGN = "a random value"  # which the sieve gives a line that has a candidate
-_SHORTEST, _LONGEST = 16, 128  # a longer one is an image, a signature or other data
+SIGN = "a random value"  # that of a line which may have one
+SHORTEST, _LONGEST = 16, 128  # a longer one is an image, a signature or other data
+TOP_FOLDER = 8  # characters, within which a path such as /Users/ has its second slash
 _IN_A_VALUE = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/_-"
 _RUNS = bytes(b"x"[0] if byte in _IN_A_VALUE else b" "[0] for byte in range(256))
 _CLASSES = bytes.maketrans(_IN_A_VALUE, b"a" * 26 + b"A" * 26 + b"0" * 10 + b"++--")
@@ -26,7 +27,7 @@ _LOOK_BEHIND = 100
 def candidates(data: bytes) -> Iterator[tuple[int, int]]:
     """Yield the range of each long word that may be random, without compiling any pattern."""
     runs = data.translate(_RUNS) + b" "
-    enough = b"x" * _SHORTEST
+    enough = b"x" * SHORTEST
     start = runs.find(enough)
     while start >= 0:
         end = runs.find(b" ", start)
@@ -52,7 +53,7 @@ def find_random_values(text: str, signs: Signs = None) -> Iterator[Secret]:
     if signs is not None and SIGN not in signs:
         return
     for start, end in candidates(text.encode("ascii", "replace")):
-        if not looks_random(text[start:end], _SHORTEST):
+        if not looks_random(text[start:end], SHORTEST):
             continue
         from mempalace.masking.places import is_secret_in_context  # most saves have no such value
 
@@ -64,12 +65,15 @@ def find_random_values(text: str, signs: Signs = None) -> Iterator[Secret]:
             yield Secret(start, end, "secret")
 
 
-def is_random_field(name: str, value: str) -> bool:
-    """True if a JSON field with a very short or non-ASCII name holds a random secret.
+def may_name_random_field(name: str) -> bool:
+    """True for a very short or non-ASCII name. Others may be those of a client's own fields."""
+    return (len(name) <= 3 or not name.isascii()) and name != "id"
 
-    Other names do not count, since they may be a client's own fields.
-    """
-    if (len(name) > 3 and name.isascii()) or not _SHORTEST <= len(value) <= _LONGEST:
+
+def is_random_field(name: str, value: str) -> bool:
+    """True if a JSON field whose name is no client's own holds a random secret."""
+    is_path = value.startswith("/") and "/" in value[1:TOP_FOLDER]
+    if is_path or not (may_name_random_field(name) and SHORTEST <= len(value) <= _LONGEST):
         return False
     text = f'"{name}": {value}'
     return Secret(len(text) - len(value), len(text), "secret") in find_random_values(text)
@@ -81,7 +85,7 @@ def find_cut_value(text: str, cut: int) -> Iterator[Secret]:
     The word is repeated first, which makes it long enough to judge and no more random than it was.
     """
     word = re.split(r"[^A-Za-z0-9+/_-]", text[max(0, cut - _LONGEST) : cut])[-1]
-    if len(word) >= _SHORTEST // 2:
+    if len(word) >= SHORTEST // 2:
         start = cut - len(word)
         before = text[max(0, start - _LOOK_BEHIND) : start]
         found = find_random_values(before + word * (1 + 24 // len(word)))

@@ -101,7 +101,7 @@ def pull_requests_of(ledger: Ledger, wing: int) -> list[str]:
     """List the URLs of the pull requests that a wing's sessions opened, latest first."""
     query = """SELECT p.url FROM pull_requests p CROSS JOIN entries e ON e.message = p.message
                JOIN threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
-               WHERE s.wing = ? ORDER BY p.message DESC"""
+               WHERE s.wing = ? ORDER BY s.ended DESC, p.message DESC"""
     return [url for (url,) in ledger.execute(query, (wing,))]
 
 

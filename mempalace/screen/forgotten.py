@@ -243,7 +243,7 @@ class Forgotten:
         text = line.decode("utf-8", "surrogateescape")
         masked = text
         for start, stop, _ in reversed(provenance.our_frames(text)):
-            _, as_json = decode(f'"{text[start:stop]}"'.encode(errors="replace"))
+            as_json = decode(f'"{text[start:stop]}"'.encode(errors="replace"))
             is_one_string = isinstance(as_json, str)
             drawers = own_output.quoted_ids(text[start:stop])
             if is_one_string and self._has_any_tombstone(tombstones.DRAWER, drawers):

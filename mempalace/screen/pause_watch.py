@@ -285,7 +285,7 @@ def _fingerprints(file: BinaryIO, start: int, session: str) -> Iterator[tuple[st
     file.seek(start)
     is_claude_code = False
     while line := json_lines.read_line(file):
-        for piece, _, value in records.split_records(line):
+        for piece, value in records.split_records(line):
             record = value if isinstance(value, dict) else {}
             if record.get("type") == "mempalace-export":
                 return
@@ -309,6 +309,6 @@ def _occurs_before(file: BinaryIO, line: bytes, end: int) -> bool:
 def _session_of_file(path: str) -> str:
     """Read a transcript's session id from its first line, since a user may rename the file."""
     with suppress(OSError), open(path, "rb") as file:
-        if isinstance(first := json_lines.decode(file.readline(1 << 16))[1], dict):
+        if isinstance(first := json_lines.decode(file.readline(1 << 16)), dict):
             return records.session_of(first) or session_files.session_of(path)
     return session_files.session_of(path)

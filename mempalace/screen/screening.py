@@ -5,7 +5,7 @@ is imported only when a save meets one.
 """
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.agents import own_output, records, session_files
@@ -17,7 +17,7 @@ from mempalace.core.json_lines import Record
 from mempalace.masking.credentials import Signs
 from mempalace.masking.json_text import RecordLayout, mask_broken_json, mask_json
 from mempalace.masking.masker import Masker
-from mempalace.masking.private_spans import has_tag
+from mempalace.masking.private_spans import TAG_END, has_tag
 from mempalace.screen import exclusions
 from mempalace.screen.pauses import Pauses, paused_in_sessions, paused_records
 from mempalace.store import tombstones
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from mempalace.screen.private_talk import PrivateSpan
 
 RECORD_LAYOUT = RecordLayout(records.is_placing_field, records.sole_text)
+_BULK = 100_000  # bytes; fewer are screened sooner than the native libraries load
 _BINARY_STARTS = (
     b"\x89PNG",
     b"\xff\xd8\xff",
@@ -99,7 +100,6 @@ class Screen:
         self.closed_private_ranges: list[
             PrivateSpan
         ] = []  # each private span that closed in a later turn
-        self.suspects: Callable[[list[bytes]], Mapping[int, Signs]] = all_suspect
         self._config = config
         self._ledger = ledger
         self._emptied = emptied
@@ -142,9 +142,12 @@ class Screen:
         self, lines: list[bytes], offset: int, state: Record, modified: int
     ) -> Iterator[ScreenedLine]:
         """Yield a source's new lines masked, without the paused, excluded and forgotten ones."""
+        is_bulk = sum(map(len, lines)) >= _BULK
+        if is_bulk:
+            json_lines.use_native_library()
         decoded = [piece for line in lines for piece in records.split_records(line)]
-        raw_lines = [line for line, _, _ in decoded]
-        found = [value if isinstance(value, dict) else {} for _, _, value in decoded]
+        raw_lines = [line for line, _ in decoded]
+        found = [value if isinstance(value, dict) else {} for _, value in decoded]
         is_translated = source_kind(state) == SourceKind.TRANSLATED
         find_paused = paused_in_sessions if is_translated else paused_records
         paused = find_paused(self._pauses, found, state, modified)
@@ -154,19 +157,15 @@ class Screen:
         self.masker = _masker_for(self._config, self._ledger)
         self.closed_private_ranges = []
         excluded = self._find_excluded(raw_lines, found, state)
-        # The sieve knows only the rules, and not the strings that the user has named.
-        suspects = (
-            self.suspects(raw_lines) if type(self.masker) is Masker else all_suspect(raw_lines)
-        )
+        signs = self._signs_in(raw_lines, is_bulk)
         forgotten.look_ahead(found)
-        for index, (line, text, value) in enumerate(decoded):
-            needs_masking = value is None or index in suspects
-            closes_span = needs_masking and self._closes_span(text, found[index], state)
+        for index, (line, value) in enumerate(decoded):
+            own = signs[index] if value is not None else None
+            closes_span = _has_tag(line, own) and self._closes_span(found[index], state)
             if index not in paused and index not in excluded:
                 kept, record = line, value
-                if needs_masking:
-                    signs = suspects.get(index)
-                    kept, record = self._mask_line(line, text, value, signs, closes_span)
+                if own is None or own:
+                    kept, record = self._mask_line(line, value, own, closes_span)
                 kept, record = forgotten.screen(kept, record, offset)
                 if kept:
                     yield ScreenedLine(offset, kept, record)
@@ -215,7 +214,7 @@ class Screen:
 
     def text(self, data: bytes) -> str:
         """Decode some bytes, and mask them as plain text."""
-        return self.masker.mask(data.decode("utf-8", "surrogateescape"))
+        return self.masker.mask(_decode(data))
 
     def mask_by_hand(self, text: str) -> str:
         """Mask text that a person or a model files by hand. Raises if saving is paused."""
@@ -236,9 +235,18 @@ class Screen:
         self.learned += ((tombstones.SPILL, key) for key in finder.side_files)
         return excluded
 
-    def _closes_span(self, text: str, record: Record, state: Record) -> bool:
+    def _signs_in(self, lines: list[bytes], is_bulk: bool) -> list[Signs]:
+        """Find which masking rules could apply to each line, with None for all of them."""
+        # Signs stand for the rules only, and not for the strings that the user has named.
+        if not is_bulk or type(self.masker) is not Masker:
+            return [None] * len(lines)
+        from mempalace.masking.signs import signs_in
+
+        return list(map(signs_in, lines))
+
+    def _closes_span(self, record: Record, state: Record) -> bool:
         """True if a record closes a private span of an earlier turn, which is then noted."""
-        if not (self.masker.private and has_tag(text)):
+        if not self.masker.private:
             return False
         from mempalace.screen.private_talk import spans_closed_by
 
@@ -248,30 +256,36 @@ class Screen:
 
     def _mask_document(self, data: bytes) -> bytes:
         """Mask one JSON document."""
-        return self._mask_line(data, *json_lines.decode(data))[0]
+        return self._mask_line(data, json_lines.decode(data))[0]
 
     def _mask_line(
-        self, line: bytes, text: str, value: object, signs: Signs = None, closes_span: bool = False
+        self, line: bytes, value: object, signs: Signs = None, closes_span: bool = False
     ) -> tuple[bytes, object]:
         """Mask one line of JSON, even a broken one, and return its new bytes and value."""
         if value is None:
-            return _encode(mask_broken_json(self.masker, text)), None
+            return _encode(mask_broken_json(self.masker, _decode(line))), None
         typed: set[str] = set()
         inside: set[str] = set()
-        if isinstance(value, dict) and has_tag(text):
+        if isinstance(value, dict) and _has_tag(line, signs):
             from mempalace.screen.private_talk import typed_and_inside
 
             typed, inside = typed_and_inside(value, closes_span)
-        masker = Masker(self.masker.secrets, self.masker.private, signs) if signs else self.masker
+        masker = self.masker.with_signs(signs) if signs else self.masker
+        text = _decode(line)
         masked = mask_json(masker, text, value, typed, inside, layout=RECORD_LAYOUT)
         if masked == text:
             return line, value
-        return _encode(masked), json_lines.decode(_encode(masked))[1]
+        return _encode(masked), json_lines.decode(_encode(masked))
 
 
-def all_suspect(lines: list[bytes]) -> Mapping[int, Signs]:
-    """Mark every line as needing all masking rules, for saves too small to prefilter by numpy."""
-    return dict.fromkeys(range(len(lines)))
+def _has_tag(line: bytes, signs: Signs) -> bool:
+    """True if a line with these signs may hold a private tag."""
+    return (signs is None or TAG_END in signs) and has_tag(_decode(line))
+
+
+def _decode(data: bytes) -> str:
+    """Decode bytes to text that encodes back to them, even if they are not valid UTF-8."""
+    return data.decode("utf-8", "surrogateescape")
 
 
 def _encode(text: str) -> bytes:

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
 from itertools import islice
 from math import log
 
-from mempalace.search import matching
+from mempalace.conversation.messages import Kind
+from mempalace.search import matching, scratch
 from mempalace.search.effort import THOROUGH, Effort
-from mempalace.search.matching import Match
+from mempalace.search.matching import Match, RankedDrawer
 from mempalace.search.query import ExactText, Query, Term
 from mempalace.store import counts
 from mempalace.store.connection import Ledger
+from mempalace.store.keywords import Entry
 from mempalace.store.selection import Where
 
 _MOST_TERMS = 24
@@ -70,8 +73,8 @@ class KeywordSearch:
         self.where = where
         self._role = role
         self._seen: dict[int, Match] = {}
-        total = counts.drawers(ledger)
-        every = [self._count_term(term, total) for term in query.terms]
+        totals = counts.drawers(ledger), counts.in_full_index(ledger)
+        every = [self._count_term(term, *totals) for term in query.terms]
         self._all_terms = every  # `evidence` has only those that occur
         self.total_rarity = sum(item.rarity for item in every) or 1.0
         whole = [item for item in every if item.term.weight == 1]
@@ -110,14 +113,17 @@ class KeywordSearch:
                 found.add(drawer)
         return found | self._with_common_terms(count) | self._with_literals(count)
 
-    def look_up_common_terms(self, drawers: Collection[int]) -> None:
-        """Weigh, in the given drawers only, the query terms too common to read every match of."""
+    def weigh(self, rows: Mapping[int, RankedDrawer]) -> None:
+        """Give each query term its exact weight in these drawers.
+
+        That is not known yet for a term too common to read every match of, nor in tool traffic.
+        """
+        tool_rows = {drawer for drawer, row in rows.items() if row.kind == Kind.TOOL}
         for item in self.evidence:
             if not item.is_complete:
-                for expression, weight in item.expressions.items():
-                    found = matching.weights_among(self._ledger, expression, weight, drawers)
-                    for drawer, value in found.items():
-                        item.record_weight(drawer, value)
+                self._record_weights(item, self._ledger, item.expressions, rows.keys() - tool_rows)
+        if tool_rows:
+            self._weigh_tool_traffic([_entry(rows, drawer) for drawer in sorted(tool_rows)])
 
     def exchange_scores(self) -> dict[int, float]:
         """Score whole exchanges by BM25, over the matches that were read."""
@@ -186,12 +192,37 @@ class KeywordSearch:
         expression = matching.said_by(other, matching.any_of(forms))
         return set(matching.weights_among(self._ledger, expression, "0", drawers))
 
-    def _count_term(self, term: Term, total: int) -> TermEvidence:
+    def _weigh_tool_traffic(self, entries: list[Entry]) -> None:
+        """Weigh the query terms in drawers of tool traffic, through a full index of just those."""
+        drawers = {each.drawer for each in entries}
+        with closing(scratch.full_index(entries)) as index:
+            for item in self.evidence:
+                seen = drawers & item.weights.keys()
+                for drawer in seen:
+                    del item.weights[drawer]
+                forms = {
+                    form: matching.weight_sql(form, matching.frequency(index, form), len(entries))
+                    for form in item.expressions
+                }
+                self._record_weights(item, index, forms, seen if item.is_complete else drawers)
+
+    def _record_weights(
+        self, item: TermEvidence, index: Ledger, forms: dict[str, str], drawers: Collection[int]
+    ) -> None:
+        """Record a term's weight in some drawers, given the SQL that weighs each of its forms."""
+        for form, weight in forms.items():
+            for drawer, value in matching.weights_among(index, form, weight, drawers).items():
+                item.record_weight(drawer, value)
+
+    def _count_term(self, term: Term, total: int, in_full_index: int) -> TermEvidence:
         """Count a term's matches and work out its rarity, without reading any drawer yet."""
-        forms = (matching.said_by(self._role, form) for form in term.forms)
-        found = {form: n for form in forms if (n := matching.frequency(self._ledger, form))}
-        frequency = min(total, sum(found.values()))
-        expressions = {form: matching.weight_sql(form, n, total) for form, n in found.items()}
+        frequency = 0
+        expressions = {}
+        for form in (matching.said_by(self._role, form) for form in term.forms):
+            in_talk = matching.frequency(self._ledger, form)
+            if found := in_talk + matching.frequency_in_tool_traffic(self._ledger, form):
+                frequency = min(total, frequency + found)
+                expressions[form] = matching.weight_sql(form, in_talk, in_full_index)
         how_rare = self._given_rarities.get(term) or rarity(frequency, total)
         return TermEvidence(term, expressions, frequency, term.weight * how_rare)
 
@@ -235,9 +266,11 @@ class KeywordSearch:
     def _with_literals(self, count: int) -> set[int]:
         """Find the newest drawers that have one of the query's identifiers or quotations exactly.
 
-        The index drops punctuation, so `--force` is sought among the drawers that say "force".
+        The index drops punctuation, so `--force` is sought among the drawers that say "force". If
+        the query asks for nothing else, all of those are read.
         """
         found: set[int] = set()
+        scan = _LITERAL_SCAN if self.query.has_prose or self.query.is_pasted else -1
         frequencies = {item.term.forms: item.frequency for item in self.evidence}
         for literal in self.query.literals:
             if frequency := frequencies.get(literal.term.forms):
@@ -247,12 +280,18 @@ class KeywordSearch:
                 if frequency > count:  # newer tool output must not hide all speech
                     conditions.append(self.where.speech_only())
                 for where in conditions:
-                    rows = matching.containing(
-                        self._ledger, expression, needle, where, _LITERAL_SCAN
-                    )
+                    drawers = matching.newest(self._ledger, expression, where, scan)
+                    rows = matching.containing(self._ledger, drawers, needle)
                     exact = (drawer for drawer, text in rows if literal.pattern.search(text))
                     found.update(islice(exact, count))
         return found
+
+
+def _entry(rows: Mapping[int, RankedDrawer], drawer: int) -> Entry:
+    """Make a candidate's entry for the keyword index."""
+    row = rows[drawer]
+    before = rows.get(row.previous or 0) if row.continues else None
+    return Entry(drawer, row.kind, row.text, row.prompt_length, before.text if before else "")
 
 
 def rarity(frequency: int, total: int) -> float:

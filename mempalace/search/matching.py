@@ -1,19 +1,26 @@
 """The SQL behind search. Words reach FTS5 only through `phrase`, so none is read as syntax."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from math import log
 from typing import NamedTuple
 
 from mempalace.conversation.messages import Role
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw, sql_list
+from mempalace.store import keywords
+from mempalace.store.connection import IN_LIST, Ledger, id_list, sql_list
 from mempalace.store.scope import Scope
 from mempalace.store.selection import Where
-from mempalace.store.texts import first_drawer, messages_held_by, own_piece_text, pieces_in
+from mempalace.store.texts import (
+    drawer_texts,
+    first_drawer,
+    messages_held_by,
+    own_piece_text,
+    pieces_in,
+)
 
 _COLUMN_OF_ROLE = {"user": "prompt", "assistant": "rest"}
 _OPENERS = (Role.USER, Role.COMMAND, Role.PLAN, Role.SUBAGENT_PROMPT)
 _EXCHANGE = "coalesce(d.exchange, -d.id)"
-_MATCHES = "FROM keywords CROSS JOIN drawers d ON d.id = keywords.rowid WHERE keywords MATCH ?"
+_READ_AT_ONCE = 200  # drawers
 
 
 class RankedDrawer(NamedTuple):
@@ -73,13 +80,20 @@ def said_by(role: str | None, expression: str) -> str:
 
 
 def frequency(ledger: Ledger, expression: str) -> int:
-    """Count the drawers that match an FTS5 expression."""
+    """Count the drawers in the full index that match an FTS5 expression."""
     return ledger.number("SELECT count(*) FROM keywords WHERE keywords MATCH ?", expression)
 
 
+def frequency_in_tool_traffic(ledger: Ledger, expression: str) -> int:
+    """Count the drawers of tool traffic that have the words of an FTS5 expression."""
+    query = "SELECT count(*) FROM tool_keywords WHERE tool_keywords MATCH ?"
+    return ledger.number(query, keywords.for_tool_traffic(expression))
+
+
 def occurs(ledger: Ledger, expression: str) -> bool:
-    """True if any drawer matches an FTS5 expression."""
-    return bool(ledger.number("SELECT 1 FROM keywords WHERE keywords MATCH ? LIMIT 1", expression))
+    """True if any drawer may match an FTS5 expression."""
+    query = f"SELECT 1 FROM {keywords.matching()} LIMIT 1"
+    return bool(ledger.number(query, expression, keywords.for_tool_traffic(expression)))
 
 
 def weight_sql(expression: str, found_in: int, total: int) -> str:
@@ -94,46 +108,45 @@ def weight_sql(expression: str, found_in: int, total: int) -> str:
 
 
 def matches(ledger: Ledger, expression: str, weight: str, where: Where, limit: int) -> list[Match]:
-    """Read the newest drawers that match an FTS5 expression, each with its keyword score."""
-    query = f"""SELECT d.id, {weight}, d.wing, {_EXCHANGE}, d.kind = 'speech', d.timestamp
-                {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?"""
-    return list(map(Match._make, ledger.execute(query, (expression, *where.parameters, limit))))
+    """Read the newest drawers that may match an FTS5 expression, each with its keyword score."""
+    light = keywords.for_tool_traffic(expression) if where.has_tool_traffic else keywords.NOTHING
+    query = f"""SELECT d.id, k.weight, d.wing, {_EXCHANGE}, d.kind = 'speech', d.timestamp
+                FROM {keywords.matching(weight)} k CROSS JOIN drawers d ON d.id = k.id
+                WHERE {where.sql} ORDER BY d.timestamp DESC, d.id DESC LIMIT ?"""
+    found = ledger.execute(query, (expression, light, *where.parameters, limit))
+    return list(map(Match._make, found))
 
 
 def weights_among(
     ledger: Ledger, expression: str, weight: str, ids: Iterable[int]
 ) -> dict[int, float]:
-    """Compute the keyword score of an FTS5 expression in each given drawer that matches it."""
+    """Compute the keyword score of an FTS5 expression in each given drawer of the full index."""
     # The + makes this one pass. A look-up by rowid would count the phrase again for each.
     query = f"SELECT rowid, {weight} FROM keywords WHERE keywords MATCH ? AND +rowid {IN_LIST}"
     return dict(ledger.execute(query, (expression, id_list(ids))))
 
 
 def newest(ledger: Ledger, expression: str, where: Where, limit: int) -> list[int]:
-    """List the rows of the newest drawers that match an expression."""
+    """List the rows of the newest drawers that may match an expression, or all for -1."""
     return [match.drawer for match in matches(ledger, expression, "0", where, limit)]
 
 
-def containing(
-    ledger: Ledger, expression: str, literal: str, where: Where, scan: int
-) -> list[tuple[int, str]]:
-    """Read the drawers that contain a string, in any case, among an expression's newest matches."""
-    return ledger.execute(
-        f"""SELECT t.id, t.text FROM (
-                SELECT d.id {_MATCHES} AND {where.sql} ORDER BY keywords.rowid DESC LIMIT ?
-            ) m CROSS JOIN drawer_texts t ON t.id = m.id
-            WHERE instr(lower(t.text), lower(CAST(? AS TEXT)))""",
-        (expression, *where.parameters, scan, raw(literal)),
-    ).fetchall()
+def containing(ledger: Ledger, drawers: Sequence[int], literal: str) -> Iterator[tuple[int, str]]:
+    """Yield those of some drawers that contain a string in any case, each with its text."""
+    wanted = literal.lower()
+    for first in range(0, len(drawers), _READ_AT_ONCE):
+        batch = drawers[first : first + _READ_AT_ONCE]
+        texts = drawer_texts(ledger, batch)
+        yield from ((row, texts[row]) for row in batch if wanted in texts[row].lower())
 
 
-def rows(ledger: Ledger, ids: Iterable[int]) -> dict[int, RankedDrawer]:
+def rows(ledger: Ledger, ids: Collection[int]) -> dict[int, RankedDrawer]:
     """Read the text and other fields that ranking needs of the given drawers, keyed by row."""
     query = f"""SELECT d.id, wing, session, {_EXCHANGE}, kind, timestamp, importance, previous,
-                       continues, prompt_length, text
-                FROM drawers d JOIN drawer_texts t ON t.id = d.id WHERE d.id {IN_LIST}"""
-    found = map(RankedDrawer._make, ledger.execute(query, (id_list(ids),)))
-    return {drawer.id: drawer for drawer in found}
+                       continues, prompt_length FROM drawers d WHERE d.id {IN_LIST}"""
+    texts = drawer_texts(ledger, ids)
+    found = ledger.execute(query, (id_list(ids),))
+    return {row[0]: RankedDrawer._make([*row, texts[row[0]]]) for row in found}
 
 
 def adjacent(ledger: Ledger, ids: Iterable[int]) -> set[int]:

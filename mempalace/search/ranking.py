@@ -140,7 +140,7 @@ def _gather_candidates(
     rows = matching.rows(ledger, found | around)
     landmarks = matching.landmarks(ledger, {row.exchange for row in rows.values()})
     rows |= matching.rows(ledger, {each.opening for each in landmarks.values()} - rows.keys())
-    keywords.look_up_common_terms(rows)
+    keywords.weigh(rows)
     found.update(selection.keep(ledger, around, where))
     candidates = Candidates(query, rows, landmarks, keywords, meaning)
     return candidates, candidates.matching(found)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from mempalace.store import keywords
-from mempalace.store.connection import Ledger, raw
+from mempalace.store import drawer_packer, keywords
+from mempalace.store.connection import Ledger
 from mempalace.store.migrations.format_1 import TOKENIZER
 from mempalace.store.opening import blank_database
 from mempalace.text import terms
@@ -40,6 +40,21 @@ def distinct_tokens(texts: Sequence[str], longest: int) -> list[str]:
     query = f"SELECT doc, group_concat(DISTINCT substr(term, 1, {longest})) FROM stems GROUP BY doc"
     found = dict(_query_stems(texts, query))
     return [found.get(row) or "" for row in range(len(texts))]
+
+
+def full_index(entries: Iterable[keywords.Entry]) -> Ledger:
+    """Create a database in memory with a table `keywords` of these drawers, like the ledger's."""
+    scratch = blank_database()
+    with scratch.snapshot():
+        scratch.execute(
+            f"""CREATE VIRTUAL TABLE keywords
+                USING fts5 (prompt, rest, parts, seam, content = '', tokenize = '{TOKENIZER}')"""
+        )
+        scratch.executemany(
+            "INSERT INTO keywords (rowid, prompt, rest, parts, seam) VALUES (?, ?, ?, ?, ?)",
+            [(each.drawer, *keywords.columns(each)) for each in entries],
+        )
+    return scratch
 
 
 def _query_stems(texts: Sequence[str], query: str) -> list[Any]:
@@ -111,9 +126,5 @@ def fill_ledger(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
                 for each in candidates
             ],
         )
-        query = "INSERT INTO texts (plain) VALUES (CAST(? AS TEXT))"
-        ledger.executemany(query, [(raw(each.text),) for each in candidates])
-        for row, each in enumerate(candidates, 1):
-            before = rows.get(each.previous or "") if each.continues else None
-            lead = candidates[before - 1].text if before else ""
-            keywords.index(ledger, row, each.text, each.prompt_length, lead)
+        drawer_packer.fill(ledger, dict(enumerate((each.text for each in candidates), 1)))
+        keywords.add(ledger, keywords.entries(ledger, rows.values()))

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import TypeVar, cast
 
-from mempalace.store import former_drawers, tombstones
-from mempalace.store.connection import Ledger
+from mempalace.store import former_drawers, keywords, tombstones
+from mempalace.store.connection import LISTED, Ledger, id_list
 from mempalace.store.texts import drawers_holding, messages_held_by, opening_message, pieces_of
 
 T = TypeVar("T")
@@ -80,13 +80,11 @@ def for_export(ledger: Ledger) -> Aliases:
                AND NOT EXISTS (SELECT 1 FROM drawers WHERE name = key AND session)"""
     rows = ledger.execute(query, (tombstones.MASKED, tombstones.DRAWER)).fetchall()
     if tombstones.keys_of(ledger, tombstones.SECRET):  # a palace may have masks but no such list
-        masked = messages_held_by(
-            "SELECT id FROM drawer_texts WHERE instr(text, '[REDACTED:forgotten]')"
-        )
-        query = f"""SELECT d.name FROM {masked} held
+        masked = keywords.drawers_containing(ledger, "[REDACTED:forgotten]")
+        query = f"""SELECT d.name FROM {messages_held_by(LISTED)} held
                     CROSS JOIN drawers d ON d.id IN {drawers_holding("held.message")}
                     WHERE {opening_message("d.id")} = held.message"""
-        rows += ledger.execute(query)
+        rows += ledger.execute(query, (id_list(masked),))
     return Aliases(ledger, [name for (name,) in rows])
 
 

@@ -17,7 +17,7 @@ class Chunk:
         self.stop = stop
         self.digest = digest(data)
         self.codec = codec
-        self.compressed = compress(data, codec)
+        self.compressed = compress(data, codec, is_archive=True)
 
 
 class ChunkRange(NamedTuple):

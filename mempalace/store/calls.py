@@ -11,6 +11,7 @@ from mempalace.store.connection import IN_LIST, LISTED, Ledger, id_list, raw
 from mempalace.store.texts import drawers_holding, message_text
 
 _DICTIONARY = 1 << 15  # bytes that zlib can refer back to
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
 class _Call(NamedTuple):
@@ -34,6 +35,7 @@ class CallWriter:
         self._ledger = ledger
         self._text_of = text_of
         self._calls: dict[int, _Call] = {}
+        self._unanswered: set[int] = set()  # the calls that were added, until they are settled
         self._early: dict[str, tuple[ToolResult, int]] = {}
 
     def add(self, message: Message, row: int, exchange: int, session: int | None) -> None:
@@ -77,11 +79,14 @@ class CallWriter:
             "code": result.exit_code,
             "subagent": result.subagent if found.action == Action.DELEGATE else "",
         }
-        self._ledger.execute(
-            """INSERT OR IGNORE INTO earlier_results SELECT min(result, :row), message FROM calls
-               WHERE message = :call AND result != :row""",
-            given,
-        )
+        if call in self._unanswered:
+            self._unanswered.remove(call)
+        else:
+            self._ledger.execute(
+                """INSERT OR IGNORE INTO earlier_results SELECT min(result, :row), message
+                   FROM calls WHERE message = :call AND result != :row""",
+                given,
+            )
         self._ledger.execute(
             """UPDATE calls SET outcome = iif(:outcome = 'unknown', outcome, :outcome),
                    exit_code = coalesce(:code, exit_code), subagent = max(subagent, :subagent),
@@ -135,14 +140,15 @@ class CallWriter:
     def _add_call(self, call: ToolCall, row: int, exchange: int, session: int | None) -> None:
         """Insert a call and the files that it names, unless it is stored already."""
         ledger = self._ledger
-        shape = json.dumps(tool_input.shape_of(call.arguments), separators=(",", ":"))
+        shape = _COMPACT.encode(tool_input.shape_of(call.arguments))
         if not ledger.execute(
             """INSERT OR IGNORE INTO calls (message, exchange, name, action, shape, folder)
                VALUES (?, ?, ?, ?, ?, nullif(?, (SELECT folder FROM sessions WHERE id = ?)))""",
-            (row, exchange, call.name, call.action, shape, call.folder or None, session),
+            (row, exchange, call.name, str(call.action), shape, call.folder or None, session),
         ).rowcount:
             return
         self.changed.add(row)
+        self._unanswered.add(row)
         self.has_delegated |= call.action == Action.DELEGATE
         for path in call.paths:
             query = "INSERT INTO call_files VALUES (NULL, ?, ?, ?, ?, NULL)"

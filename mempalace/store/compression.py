@@ -8,27 +8,21 @@ from mempalace.core.errors import GarbledError
 # it sees that the client writes each tool's output twice.
 ZLIB, ZSTD = "zlib", "zstd"
 _LEVEL = 3
-# Setting up zlib's usual tables would take longer than compressing a drawer.
-_DRAWER_WINDOW, _DRAWER_MEMORY = 10, 4
+_ARCHIVE_LEVEL = 5  # 5% smaller than 3. It is spent before the write lock is taken.
 
 
-def compress(data: bytes, codec: str) -> bytes:
-    """Compress a chunk of the archive with zlib or Zstandard."""
+def compress(data: bytes, codec: str, *, is_archive: bool = False) -> bytes:
+    """Compress a chunk of the archive or a block of text, with zlib or Zstandard."""
     if codec == ZLIB:
         return zlib.compress(data, _LEVEL)
     import zstandard
 
-    return zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress(data)
+    level = _ARCHIVE_LEVEL if is_archive else _LEVEL
+    return zstandard.ZstdCompressor(level, write_checksum=True).compress(data)
 
 
-def compress_drawer(text: bytes) -> bytes:
-    """Compress one drawer's text, with zlib set up for short input."""
-    stream = zlib.compressobj(wbits=_DRAWER_WINDOW, memLevel=_DRAWER_MEMORY)
-    return stream.compress(text) + stream.flush()
-
-
-def decompress(data: bytes, codec: str = ZLIB) -> bytes:
-    """Decompress a chunk or a drawer, and raise `GarbledError` if it is damaged."""
+def decompress(data: bytes, codec: str) -> bytes:
+    """Decompress a chunk or a block, and raise `GarbledError` if it is damaged."""
     if codec == ZSTD:
         return _from_zstd(data)
     try:

@@ -13,7 +13,6 @@ from mempalace.core.errors import (
     PalaceError,
 )
 from mempalace.core.locks import PATIENCE, requesting
-from mempalace.store.compression import decompress
 
 LEDGER_FILE = "palace.sqlite3"
 # SQL for the ids in a parameter that `id_list` made, and for being one of them.
@@ -37,6 +36,7 @@ class Ledger(sqlite3.Connection):
     patience = PATIENCE
     config: Config | None = None
     was_upgraded = False  # from an older format, by this connection
+    unpacked_blocks: dict[int, str]  # the cache of `blocks.read`
 
     @contextmanager
     def writing(self, *, frees_space: bool = False) -> Iterator[None]:
@@ -47,8 +47,12 @@ class Ledger(sqlite3.Connection):
         if self.config and not frees_space:
             disk.require_free_space(self.config)
         self.execute_with_retry("BEGIN IMMEDIATE")
-        with self:
-            yield
+        try:
+            with self:
+                yield
+        except BaseException:
+            self.unpacked_blocks.clear()  # the rows of blocks that were rolled back are used again
+            raise
         with suppress(OSError, sqlite3.Error):  # it is committed, and the next writer tries again
             if os.path.getsize(f"{self.path}-wal") > self.longest_wal:
                 self._checkpoint()
@@ -121,6 +125,7 @@ class Ledger(sqlite3.Connection):
         """
         self.execute("PRAGMA cache_size = -48000")
         self.limit_wal(_LONGEST_BULK_WAL)
+        self.relax_durability()
 
     def relax_durability(self) -> None:
         """Stop commits from waiting for the disk.
@@ -185,11 +190,10 @@ def connect(path: str, mode: str, patience: float) -> Ledger:
         factory=Ledger,
     )
     ledger.path, ledger.patience = path, patience
+    ledger.unpacked_blocks = {}
     ledger.execute("PRAGMA wal_autocheckpoint = 0")
     ledger.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync stops at the drive's cache
-    ledger.text_factory = _decoded
-    ledger.create_function("decompress", 1, _decompressed, deterministic=True)
-    ledger.execute("PRAGMA trusted_schema = ON")  # or some builds let no view call it
+    ledger.text_factory = decoded
     return ledger
 
 
@@ -201,19 +205,8 @@ def peek(palace: str, question: Callable[[Ledger], bool]) -> bool | None:
     return None
 
 
-def _decompressed(data: bytes) -> bytes:
-    """Decompress a drawer for SQL.
-
-    sqlite3 hides what a function raises, so damage is returned as text that cannot be decoded.
-    """
-    try:
-        return decompress(data)
-    except GarbledError:
-        return b"\xff"
-
-
-def _decoded(data: bytes) -> str:
-    """Decode a text column, and raise `GarbledError` if it is not UTF-8."""
+def decoded(data: bytes) -> str:
+    """Decode stored text, and raise `GarbledError` if it is not UTF-8."""
     try:
         return data.decode("utf-8", "surrogatepass")
     except UnicodeDecodeError:

@@ -8,6 +8,11 @@ def drawers(ledger: Ledger) -> int:
     return ledger.number("SELECT count(*) FROM drawers")
 
 
+def in_full_index(ledger: Ledger) -> int:
+    """Count the drawers in the keyword index that has positions, which leaves out tool traffic."""
+    return ledger.number("SELECT count(*) FROM keywords_docsize")
+
+
 def sessions(ledger: Ledger) -> int:
     """Count the sessions that have a message."""
     return ledger.number("SELECT count(wing) FROM sessions")

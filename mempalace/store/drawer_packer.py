@@ -1,20 +1,22 @@
-"""Packs new messages into drawers."""
+"""Stores new messages' text, and lays drawers over it."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from mempalace.conversation.messages import EMBEDDED_KINDS, TYPED_ROLES, Kind, Message
 from mempalace.core.hashing import digest
 from mempalace.store import keywords
-from mempalace.store.compression import compress_drawer
+from mempalace.store.blocks import BlockWriter
+from mempalace.store.compression import ZLIB
 from mempalace.store.connection import Ledger, raw
+from mempalace.store.keywords import Entry
 from mempalace.text import chunking, rooms
 
 NOTE_IMPORTANCE = 3  # the least that a note has, since someone thought it worth filing
-_WORTH_COMPRESSING = 200  # bytes
 _NEW_DRAWER = """
-    INSERT INTO drawers (name, wing, session, thread, source, exchange, anchor, previous, continues,
-        kind, timestamp, branch, prompt_length, room, importance)
-    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 'general', 1) ON CONFLICT (name) DO NOTHING"""
+    INSERT INTO drawers (id, name, wing, session, thread, source, exchange, anchor, previous,
+        continues, kind, timestamp, branch, prompt_length, room, importance)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING"""
 
 
 class _Cut(NamedTuple):
@@ -38,35 +40,42 @@ class OpenThread:
 
 
 class _OpenDrawer:
-    """The last drawer of a thread and kind, which may still grow."""
+    """A drawer that is new or may still grow."""
 
-    def __init__(
-        self,
-        id: int,
-        name: str,
-        anchor: int,
-        text: str = "",
-        prompt_length: int = 0,
-        before: str = "",
-    ) -> None:
+    text = before = ""
+    prompt_length = 0
+    stored: Entry | None = None  # what the ledger has of it, if its text was read from there
+    place: tuple[object, ...] = ()  # of a new one, its columns from `wing` to `branch`
+
+    def __init__(self, id: int, name: str, anchor: int, kind: str) -> None:
         self.id = id
         self.name = name
         self.anchor = anchor
-        self.text = text
-        self.prompt_length = prompt_length
-        self.before = before
-        self.indexed = (text, prompt_length)
+        self.kind = kind
+
+    def entry(self) -> Entry:
+        """Return what the keyword index is given for this drawer."""
+        return Entry(self.id, self.kind, self.text, self.prompt_length, self.before)
+
+    def row(self) -> tuple[object, ...]:
+        """Return a new drawer's columns."""
+        labels = rooms.classify(self.text, self.kind, self.prompt_length)
+        return self.id, self.name, *self.place, self.prompt_length, *labels
 
 
 class DrawerPacker:
-    """Cuts messages into drawers, within one transaction. Call `flush` before that commits."""
+    """Cuts messages into drawers, within one transaction. Nothing is written before `flush`."""
 
-    def __init__(self, ledger: Ledger, source: int | None) -> None:
+    def __init__(self, ledger: Ledger, source: int | None, codec: str = ZLIB) -> None:
         self.added = 0
         self._ledger = ledger
         self._source = source
+        self._blocks = BlockWriter(ledger, codec)
+        self._last_id = ledger.number("SELECT max(id) FROM drawers")
         self._open: dict[tuple[int, str], _OpenDrawer | None] = {}
-        self._changed: dict[int, tuple[_OpenDrawer, str]] = {}
+        self._changed: dict[int, _OpenDrawer] = {}
+        self._names: set[str] = set()  # of the new drawers
+        self._spans: list[tuple[int, ...]] = []
 
     def pack(self, thread: OpenThread, message: Message, message_id: int, anchor: int) -> None:
         """Append a message to its conversation's drawers, starting new drawers as needed.
@@ -74,28 +83,37 @@ class DrawerPacker:
         Messages share a drawer only if they have the same kind and `anchor`, the prompt or tool
         call that they follow.
         """
-        key = (thread.id, message.kind)
-        drawer = self._open[key] if key in self._open else self._last_drawer(*key)
+        kind, origin = message.kind, message.origin
+        key = (thread.id, kind)
+        drawer = self._open[key] if key in self._open else self._last_drawer(key, message, anchor)
         used = len(drawer.text) if drawer and drawer.anchor == anchor else 0
-        started = False
+        place = thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor
+        # sqlite3 binds a plain string or integer much sooner than an enum or a boolean.
+        about = str(kind), origin.timestamp, origin.branch
+        continues = 0
         for name, piece in self._as_laid_out(message, drawer) or _cut(message, used):
             if name:
-                drawer = self._new_drawer(name, thread, message, anchor, drawer, started)
+                previous, drawer = drawer, self._new_drawer(name, anchor, kind)
+                drawer.place = (*place, previous and previous.id, continues, *about)
+                drawer.before = previous.text if previous and continues else ""
             if drawer and piece:
-                self._append(drawer, piece, message, message_id)
-                started = True
+                self._append(drawer, piece, message.role, message_id)
+                continues = 1
         self._open[key] = drawer
 
     def flush(self) -> None:
-        """Write and index the text of every drawer that has changed."""
+        """Write the text, the drawers and their keywords, and queue the drawers for vectors."""
+        ledger = self._ledger
         changed = [self._changed[drawer] for drawer in sorted(self._changed)]
-        self._changed.clear()
-        for drawer, kind in changed:
-            write_text(self._ledger, drawer.id, kind, drawer.text, drawer.prompt_length)
-        # Together and in order: FTS5 writes a segment at each lower rowid, and at many other
-        # statements.
-        for drawer, _ in changed:
-            self._index(drawer)
+        self._blocks.flush()
+        self._insert([drawer for drawer in changed if not drawer.stored])
+        ledger.executemany("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?)", self._spans)
+        relabel(ledger, [drawer.entry() for drawer in changed if drawer.stored])
+        entries = [drawer.entry() for drawer in changed]
+        queue_for_vectors(ledger, entries)
+        # Last, because FTS5 writes a segment at many other statements.
+        keywords.remove(ledger, [drawer.stored for drawer in changed if drawer.stored])
+        keywords.add(ledger, entries)
 
     def _as_laid_out(self, message: Message, last: _OpenDrawer | None) -> list[_Cut]:
         """Cut an imported message into the same drawers that it had in its original palace.
@@ -118,59 +136,81 @@ class DrawerPacker:
 
     def _is_taken(self, name: str) -> bool:
         """True if a drawer already has this id."""
-        return bool(self._ledger.number("SELECT 1 FROM drawers WHERE name = ?", name))
+        query = "SELECT 1 FROM drawers WHERE name = ?"
+        return name in self._names or bool(self._ledger.number(query, name))
 
-    def _last_drawer(self, thread: int, kind: str) -> _OpenDrawer | None:
-        """Load a conversation's latest drawer of one kind, to which text may be added."""
-        row = self._ledger.execute(
-            f"""SELECT d.id, d.name, d.anchor, {keywords.INPUT}
-               WHERE d.thread = ? AND d.kind = ? ORDER BY d.id DESC LIMIT 1""",
-            (thread, kind),
-        ).fetchone()
-        return _OpenDrawer(*row) if row else None
+    def _last_drawer(
+        self, key: tuple[int, str], message: Message, anchor: int
+    ) -> _OpenDrawer | None:
+        """Load a thread's latest drawer of one kind, with its text if a message may join that."""
+        query = """SELECT id, name, anchor, kind FROM drawers WHERE thread = ? AND kind = ?
+                   ORDER BY id DESC LIMIT 1"""
+        if not (row := self._ledger.execute(query, key).fetchone()):
+            return None
+        drawer = _OpenDrawer(*row)
+        if drawer.anchor == anchor or message.layout:
+            (drawer.stored,) = keywords.entries(self._ledger, [drawer.id])
+            _, _, drawer.text, drawer.prompt_length, drawer.before = drawer.stored
+        return drawer
 
-    def _new_drawer(
-        self,
-        name: str,
-        thread: OpenThread,
-        message: Message,
-        anchor: int,
-        previous: _OpenDrawer | None,
-        continues: bool,
-    ) -> _OpenDrawer:
-        """Insert an empty drawer, under another id if `name` is taken."""
-        place = thread.wing, thread.session, thread.id, self._source, thread.exchange, anchor
-        order = previous and previous.id, continues
-        origin = message.kind, message.origin.timestamp, message.origin.branch
-        while not (
-            row := self._ledger.execute(_NEW_DRAWER, (name, *place, *order, *origin))
-        ).rowcount:
-            name = digest(raw(name), 8).hex()  # it was taken, by what is left of a revision, say
-        drawer_id = row.lastrowid or 0
+    def _new_drawer(self, name: str, anchor: int, kind: str) -> _OpenDrawer:
+        """Start an empty drawer in the next row."""
         self.added += 1
-        return _OpenDrawer(
-            drawer_id, name, anchor, before=previous.text if previous and continues else ""
-        )
+        self._last_id += 1
+        self._names.add(name)
+        return _OpenDrawer(self._last_id, name, anchor, kind)
 
-    def _append(self, drawer: _OpenDrawer, piece: str, message: Message, message_id: int) -> None:
+    def _append(self, drawer: _OpenDrawer, piece: str, role: str, message_id: int) -> None:
         """Add a piece of a message to the end of a drawer."""
         only_prompt_so_far = drawer.prompt_length == len(drawer.text)
         drawer.text += chunking.SEPARATOR + piece if drawer.text else piece
         end = len(drawer.text)
-        # A bare slash command is tool traffic, for which `write_text` stores no prompt's length.
-        if only_prompt_so_far and message.role in TYPED_ROLES and message.kind != Kind.TOOL:
+        is_tool = drawer.kind == Kind.TOOL  # as a bare slash command is, though it was typed
+        if only_prompt_so_far and not is_tool and role in TYPED_ROLES:
             drawer.prompt_length = end
-        self._ledger.execute(
-            "INSERT INTO spans VALUES (?, ?, ?, ?)", (message_id, drawer.id, end - len(piece), end)
-        )
-        self._changed[drawer.id] = (drawer, message.kind)
+        place = self._blocks.add(message_id, drawer.id, piece, is_compressed=is_tool)
+        self._spans.append((message_id, drawer.id, end - len(piece), end, *place))
+        self._changed[drawer.id] = drawer
 
-    def _index(self, drawer: _OpenDrawer) -> None:
-        """Put a drawer's text in the keyword index, in place of what it had there."""
-        if drawer.indexed[0]:
-            keywords.unindex(self._ledger, drawer.id, *drawer.indexed, drawer.before)
-        drawer.indexed = (drawer.text, drawer.prompt_length)
-        keywords.index(self._ledger, drawer.id, *drawer.indexed, drawer.before)
+    def _insert(self, drawers: list[_OpenDrawer]) -> None:
+        """Insert new drawers. One whose id is taken, as after a revision, gets another."""
+        query = "SELECT 1 FROM drawers WHERE id = ?"
+        rows = map(_OpenDrawer.row, drawers)
+        if self._ledger.executemany(_NEW_DRAWER, rows).rowcount < len(drawers):
+            refused = [each for each in drawers if not self._ledger.number(query, each.id)]
+            for drawer in refused:
+                drawer.name = digest(raw(drawer.name), 8).hex()
+            self._insert(refused)
+
+
+def fill(ledger: Ledger, texts: Mapping[int, str]) -> None:
+    """Give drawers these texts, by their rows, in a scratch ledger that has no messages."""
+    writer = BlockWriter(ledger)
+    for row, text in texts.items():
+        place = writer.add(row, row, text, is_compressed=False)
+        ledger.execute("INSERT INTO spans VALUES (?, ?, 0, ?, ?, ?)", (row, row, len(text), *place))
+    writer.flush()
+
+
+def relabel(ledger: Ledger, entries: Sequence[Entry]) -> None:
+    """Choose the room and importance of stored drawers again, after their text has changed."""
+    ledger.executemany(
+        """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?, prompt_length = ?
+           WHERE id = ?""",
+        [
+            (*rooms.classify(text, kind, prompt_length), prompt_length, drawer)
+            for drawer, kind, text, prompt_length, _ in entries
+        ],
+    )
+
+
+def queue_for_vectors(ledger: Ledger, entries: Sequence[Entry]) -> None:
+    """Queue new or changed drawers to be embedded, if they are of a kind that is."""
+    for space, every_kind in ledger.execute("SELECT id, every_kind FROM spaces").fetchall():
+        ledger.executemany(
+            "INSERT OR IGNORE INTO pending VALUES (?, ?)",
+            [(space, each.drawer) for each in entries if every_kind or each.kind in EMBEDDED_KINDS],
+        )
 
 
 def first_name(uuid: str, text: str) -> str:
@@ -195,22 +235,3 @@ def _identity(uuid: str, part: int, text: str) -> bytes:
 def _name(identity: bytes, number: int) -> str:
     """Compute the id of a message's nth drawer."""
     return digest(identity + str(number).encode(), 8).hex()
-
-
-def write_text(ledger: Ledger, drawer: int, kind: str, text: str, prompt_length: int) -> None:
-    """Store a drawer's text, choose its room, and queue it for a vector.
-
-    Only tool traffic is compressed: it is most of all text, and seldom read.
-    """
-    data = raw(text)
-    is_packed = kind == Kind.TOOL and len(data) >= _WORTH_COMPRESSING
-    stored = (None, compress_drawer(data)) if is_packed else (data, None)
-    ledger.execute("REPLACE INTO texts VALUES (?, CAST(? AS TEXT), ?)", (drawer, *stored))
-    if kind != Kind.TOOL:
-        ledger.execute(
-            """UPDATE drawers SET room = iif(room_is_chosen, room, ?), importance = ?,
-                   prompt_length = ? WHERE id = ?""",
-            (*rooms.classify(text, kind, prompt_length), prompt_length, drawer),
-        )
-    query = "INSERT OR IGNORE INTO pending SELECT id, ? FROM spaces WHERE every_kind OR ?"
-    ledger.execute(query, (drawer, kind in EMBEDDED_KINDS))

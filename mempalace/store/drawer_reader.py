@@ -7,6 +7,7 @@ from mempalace.core import clock
 from mempalace.store.connection import Ledger, id_list
 from mempalace.store.results import Drawer, Passage, Span
 from mempalace.store.texts import first_drawer, messages_held_by, pieces_in
+from mempalace.text.chunking import SEPARATOR
 
 _CALL_LENGTH = 200
 
@@ -14,13 +15,13 @@ _CALL_LENGTH = 200
 def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
     """Read the drawers in these rows, in the order given."""
     rows = ledger.execute(
-        f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
+        f"""SELECT d.name AS id, w.name AS wing, d.room, s.name AS session_id, d.timestamp,
                   coalesce(f.path, n.source_file) AS source_file,
                   coalesce(s.title, '') AS title, d.kind, d.importance,
                   d.branch, d.id AS spans, d.anchor AS call, s.client, d.line AS line_start,
                   d.superseded, o.person AS saved_by, o.machine
            FROM json_each(?) j CROSS JOIN drawers d ON d.id = j.value
-           JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
+           JOIN wings w ON w.id = d.wing
            LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
            LEFT JOIN notes n ON n.message = d.anchor
            LEFT JOIN origins o ON o.key = (
@@ -33,6 +34,7 @@ def drawers(ledger: Ledger, ids: Sequence[int]) -> list[Drawer]:
         fields = {column[0]: value for column, value in zip(rows.description, row, strict=True)}
         fields["timestamp"] = clock.to_iso(fields["timestamp"])
         pieces = pieces_in(ledger, fields["spans"])
+        fields["text"] = SEPARATOR.join(piece.text for piece in pieces)
         fields["spans"] = [Span(piece.role, piece.start, piece.stop) for piece in pieces]
         fields["call"] = _call(ledger, fields["call"])
         first = fields["line_start"]

@@ -1,13 +1,16 @@
-"""Changes stored messages: deletes them, revises them, or rewrites their text in place."""
+"""Changes stored messages: deletes them, revises them, or masks their text.
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+All three go through `change_text`, which keeps blocks, drawers and indexes in step.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 
 from mempalace.conversation import provenance
-from mempalace.conversation.messages import TYPED_ROLES, Message
+from mempalace.conversation.messages import TYPED_ROLES, Kind, Message
 from mempalace.store import (
     aliases,
+    blocks,
     calls,
     drawer_packer,
     features,
@@ -16,22 +19,20 @@ from mempalace.store import (
     tombstones,
     vectors,
 )
+from mempalace.store.compression import ZSTD
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.drawer_packer import DrawerPacker, OpenThread
 from mempalace.store.filing import find_message
-from mempalace.store.texts import message_text, quotations_of, set_quotations
+from mempalace.store.texts import (
+    message_text,
+    pieces_in_all,
+    pieces_stored_in,
+    quotations_of,
+    set_quotations,
+)
 from mempalace.text.chunking import SEPARATOR
 
-
-class _IndexedDrawer(NamedTuple):
-    """A drawer, with the values under which the keyword index has it."""
-
-    id: int
-    name: str
-    kind: str
-    text: str
-    prompt_length: int
-    before: str
+_MESSAGES_AT_ONCE = 2_000  # whose text is in memory while they are deleted
 
 
 def drawers_of(ledger: Ledger, messages: Iterable[int]) -> set[int]:
@@ -45,7 +46,7 @@ def delete_messages(ledger: Ledger, messages: Collection[int]) -> None:
     listed = (id_list(messages),)
     with features.changing(ledger, messages):
         calls.remove(ledger, messages)
-        _unpack(ledger, messages)
+        delete_text(ledger, messages)
         for table in ("entries", "notes"):
             ledger.execute(f"DELETE FROM {table} WHERE message {IN_LIST}", listed)
         ledger.execute(
@@ -55,80 +56,83 @@ def delete_messages(ledger: Ledger, messages: Collection[int]) -> None:
         )
 
 
-def _unpack(ledger: Ledger, messages: Collection[int]) -> None:
-    """Take these messages' text out of their drawers. The messages keep their rows."""
-    drawers = sorted(drawers_of(ledger, messages))
-    with reindexed(ledger, drawers) as redone:
-        delete_pieces(ledger, messages)
-        for drawer in filter(None, (_load(ledger, drawer) for drawer in drawers)):
-            _repack(ledger, drawer)
-        _relink(ledger, redone)
+def delete_text(ledger: Ledger, messages: Collection[int]) -> None:
+    """Delete these messages' text, and the drawers that have no other. Their rows stay."""
+    ordered = sorted(messages)
+    for first in range(0, len(ordered), _MESSAGES_AT_ONCE):
+        change_text(ledger, {each: {} for each in ordered[first : first + _MESSAGES_AT_ONCE]})
 
 
-def delete_pieces(ledger: Ledger, messages: Collection[int]) -> None:
-    """Unlink these messages from their drawers. The caller rebuilds or deletes the drawers."""
-    ledger.execute(f"DELETE FROM spans WHERE message {IN_LIST}", (id_list(messages),))
+def change_text(ledger: Ledger, changes: Mapping[int, Mapping[int, str]]) -> list[int]:
+    """Give messages new text, and return the drawers that were indexed again.
 
-
-@contextmanager
-def reindexed(ledger: Ledger, drawers: Sequence[int]) -> Iterator[list[int]]:
-    """Wrap a block that changes or removes these drawers, and index them again afterwards.
-
-    It gives the drawers whose index entries are redone. Their vectors are removed.
+    `changes` has each message's new text by drawer. A message leaves the drawers that are not named
+    there. A drawer keeps its id and its order, unless it is left with nothing.
     """
-    # A drawer's index entry holds the words before its cut, so the next one is redone too.
-    followers = ledger.execute(
-        f"""SELECT (SELECT min(n.id) FROM drawers n
-                    WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
-            FROM drawers d WHERE d.id {IN_LIST}""",
-        (id_list(drawers),),
-    )
-    redone = sorted({*drawers, *(drawer for (drawer,) in followers if drawer)})
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
-        keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
+    drawers = sorted(drawers_of(ledger, changes))
+    # A drawer's keywords have the words before its cut, so the next one is indexed again too.
+    redone = sorted({*drawers, *_next_drawers(ledger, drawers)})
+    keywords.remove(ledger, keywords.entries(ledger, redone))
     vectors.remove(ledger, drawers)
-    yield redone
-    for drawer in filter(None, (_load(ledger, drawer) for drawer in redone)):
-        keywords.index(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
+    _replace_blocks(ledger, changes)
+    _close_gaps(ledger, drawers)
+    _relink(ledger, redone)
+    changed = keywords.entries(ledger, drawers)
+    drawer_packer.relabel(ledger, changed)
+    drawer_packer.queue_for_vectors(ledger, changed)
+    keywords.add(ledger, keywords.entries(ledger, redone))
+    return redone
 
 
-def _load(ledger: Ledger, drawer: int) -> _IndexedDrawer | None:
-    """Read a drawer with the values that were given to the keyword index, or None if gone."""
-    row = ledger.execute(
-        f"""SELECT d.id, d.name, d.kind, {keywords.INPUT} WHERE d.id = ?""",
-        (drawer,),
-    ).fetchone()
-    return _IndexedDrawer(*row) if row else None
+def _next_drawers(ledger: Ledger, drawers: Iterable[int]) -> list[int]:
+    """Find the drawer that follows each of these, of the same thread and kind."""
+    query = f"""SELECT (SELECT min(n.id) FROM drawers n
+                        WHERE n.thread = d.thread AND n.kind = d.kind AND n.id > d.id)
+                FROM drawers d WHERE d.id {IN_LIST}"""
+    return [drawer for (drawer,) in ledger.execute(query, (id_list(drawers),)) if drawer]
 
 
-def _repack(ledger: Ledger, drawer: _IndexedDrawer) -> None:
-    """Rebuild a drawer's text from the messages left in it, or delete it if there are none."""
-    spans = ledger.execute(
-        """SELECT s.message, s.start, s.stop, m.role FROM spans s
-           JOIN messages m ON m.id = s.message WHERE s.drawer = ? ORDER BY s.start""",
-        (drawer.id,),
-    ).fetchall()
-    if not spans:
-        for table in ("texts", "drawers"):
-            ledger.execute(f"DELETE FROM {table} WHERE id = ?", (drawer.id,))
-        return
-    text, prompt_length = "", 0
-    for message, start, stop, role in spans:
-        is_prompt = role in TYPED_ROLES and prompt_length == len(text)
-        if text:
-            text += SEPARATOR
-        text += drawer.text[start:stop]
-        if is_prompt:
-            prompt_length = len(text)
-        ledger.execute(
-            "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?",
-            (len(text) - (stop - start), len(text), message, drawer.id),
-        )
-    drawer_packer.write_text(ledger, drawer.id, drawer.kind, text, prompt_length)
-    shares.queue_if_sharing(ledger, shares.DRAWER, drawer.name)
-    first_start = spans[0][1]
-    if first_start > 0:  # the piece that ran on from the drawer before is gone
-        ledger.execute("UPDATE drawers SET continues = 0 WHERE id = ?", (drawer.id,))
+def _replace_blocks(ledger: Ledger, changes: Mapping[int, Mapping[int, str]]) -> None:
+    """Delete the blocks that have these messages' old text, and write what stays to new ones."""
+    query = f"SELECT DISTINCT block FROM spans WHERE message {IN_LIST}"
+    old = [block for (block,) in ledger.execute(query, (id_list(changes),))]
+    ledger.executemany(
+        f"DELETE FROM spans WHERE message = ? AND drawer NOT {IN_LIST}",
+        [(message, id_list(texts)) for message, texts in changes.items()],
+    )
+    writer = blocks.BlockWriter(ledger, ZSTD)
+    moved = []
+    for piece in pieces_stored_in(ledger, old):
+        text = changes[piece.message][piece.drawer] if piece.message in changes else piece.text
+        place = writer.add(piece.message, piece.drawer, text, is_compressed=piece.kind == Kind.TOOL)
+        moved.append((*place, len(text), piece.message, piece.drawer))
+    writer.flush()
+    query = """UPDATE spans SET block = ?, offset = ?, stop = start + ?
+               WHERE message = ? AND drawer = ?"""
+    ledger.executemany(query, moved)
+    blocks.delete(ledger, old)
+
+
+def _close_gaps(ledger: Ledger, drawers: Sequence[int]) -> None:
+    """Place each drawer's spans end to end again, and delete the drawers that have none."""
+    listed = (id_list(drawers),)
+    is_empty = "NOT EXISTS (SELECT 1 FROM spans WHERE drawer = d.id)"
+    ledger.execute(f"DELETE FROM drawers AS d WHERE id {IN_LIST} AND {is_empty}", listed)
+    for drawer, group in groupby(pieces_in_all(ledger, drawers), lambda piece: piece.drawer):
+        pieces = list(group)
+        start = prompt_length = 0
+        is_prompt = pieces[0].kind != Kind.TOOL
+        for piece in pieces:
+            stop = start + len(piece.text)
+            query = "UPDATE spans SET start = ?, stop = ? WHERE message = ? AND drawer = ?"
+            ledger.execute(query, (start, stop, piece.message, drawer))
+            if is_prompt := is_prompt and piece.role in TYPED_ROLES:
+                prompt_length = stop
+            start = stop + len(SEPARATOR)
+        # If its first piece is gone, nothing runs on into it from the drawer before.
+        query = "UPDATE drawers SET prompt_length = ?, continues = continues AND ? WHERE id = ?"
+        ledger.execute(query, (prompt_length, pieces[0].start == 0, drawer))
+        shares.queue_if_sharing(ledger, shares.DRAWER, pieces[0].drawer_id)
 
 
 def _relink(ledger: Ledger, drawers: Sequence[int]) -> None:
@@ -165,7 +169,7 @@ def revise(ledger: Ledger, message: Message, source: int, only_longer: bool = Fa
     if only_longer and not message.text.startswith(text):
         return False
     with features.changing(ledger, [stored]):
-        _unpack(ledger, [stored])
+        delete_text(ledger, [stored])
         packer = DrawerPacker(ledger, source)
         packer.pack(OpenThread(*thread), message, stored, anchor)
         packer.flush()
@@ -183,9 +187,7 @@ def rewrite_message(
     """
     old, text = message_text(ledger, message), "".join(pieces.values())
     with features.changing(ledger, [message]):
-        with reindexed(ledger, list(pieces)) as redone:
-            for drawer, piece in pieces.items():
-                _put_piece(ledger, message, drawer, piece)
+        redone = change_text(ledger, {message: pieces})
         moved = provenance.after_masking(quotations_of(ledger, message), old, text)
         set_quotations(ledger, message, moved)
     for row, patch in patches.items():
@@ -200,22 +202,3 @@ def rewrite_message(
     aliases.add(ledger, message)
     shares.queue_rewritten(ledger, redone)
     shares.queue_results_of(ledger, [message])
-
-
-def _put_piece(ledger: Ledger, message: int, drawer: int, piece: str) -> None:
-    """Replace one message's text in one drawer, and shift the pieces that follow it."""
-    kind, text, typed, start, stop = ledger.execute(
-        """SELECT d.kind, t.text, d.prompt_length, s.start, s.stop FROM spans s
-           JOIN drawers d ON d.id = s.drawer JOIN drawer_texts t ON t.id = d.id
-           WHERE s.message = ? AND s.drawer = ?""",
-        (message, drawer),
-    ).fetchone()
-    growth = len(piece) - (stop - start)
-    ledger.execute(
-        """UPDATE spans SET start = start + iif(start > :start, :growth, 0), stop = stop + :growth
-           WHERE drawer = :drawer AND start >= :start""",
-        {"start": start, "growth": growth, "drawer": drawer},
-    )
-    if typed >= stop:
-        typed += growth
-    drawer_packer.write_text(ledger, drawer, kind, text[:start] + piece + text[stop:], typed)

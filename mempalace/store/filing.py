@@ -1,5 +1,6 @@
 """Stores messages into their sessions, each once."""
 
+import json
 from collections.abc import Callable
 
 from mempalace.conversation.messages import READER_VERSION, Client, Kind, Message, Origin, Role
@@ -7,7 +8,8 @@ from mempalace.core.skipping import SkippedOnError
 from mempalace.masking.masker import is_same_revision, may_be_same_text
 from mempalace.store import features
 from mempalace.store.calls import CallWriter
-from mempalace.store.connection import Ledger
+from mempalace.store.compression import ZSTD
+from mempalace.store.connection import IN_LIST, Ledger
 from mempalace.store.drawer_packer import DrawerPacker, OpenThread
 from mempalace.store.texts import drawers_holding, message_text, messages_at, set_quotations
 
@@ -19,12 +21,14 @@ class MessageFiler:
     old wing.
     """
 
-    def __init__(self, ledger: Ledger, source: int, wing_for: Callable[[Origin, int], int]) -> None:
+    def __init__(
+        self, ledger: Ledger, source: int, wing_for: Callable[[Origin, int], int], codec: str = ZSTD
+    ) -> None:
         self.added = self.known = 0
         self.follows_file_order = True
         self.derives_later = False
         self._entered: set[int] = set()  # the messages that are new to a thread
-        self.packer = DrawerPacker(ledger, source)
+        self.packer = DrawerPacker(ledger, source, codec)
         self._ledger = ledger
         self._source = source
         self._wing_for = wing_for
@@ -32,11 +36,15 @@ class MessageFiler:
         self._times: dict[int | None, list[int]] = {}
         self._calls = CallWriter(ledger, self._text_of)
         self._texts: dict[int, str] = {}  # of the new messages, whose drawers are still in memory
+        self._borrowed: list[tuple[int | None, int]] = []  # sessions, and messages that they share
+        self._stored_uuids: set[str] = set()
+        self._new_calls: dict[tuple[int, str | None], int] = {}  # by their threads and ids
         self._moved: set[str] = set()
         self._headless: set[int | None] = set()
 
     def file_all(self, messages: list[Message]) -> None:
         """Store and index these messages, and fill the features' tables now or queue that."""
+        self._stored_uuids = _stored_uuids(self._ledger, messages)
         for message in messages:
             self._file(message)
         self._ledger.executemany(
@@ -48,6 +56,8 @@ class MessageFiler:
             [(min(times), max(times), session) for session, times in self._times.items()],
         )
         self.packer.flush()
+        query = f"INSERT OR IGNORE INTO borrowed SELECT ?, * FROM {drawers_holding('?')}"
+        self._ledger.executemany(query, self._borrowed)
         for (_, agent), thread in self._threads.items():
             if thread.session and (agent or self._calls.has_delegated):
                 self._calls.link_subagents(thread.session)
@@ -71,14 +81,16 @@ class MessageFiler:
         if not message.text:
             self._record_call(thread, message, 0, call)
             return
-        known = find_message(ledger, message, self._text_of)
+        may_be_known = message.uuid in self._stored_uuids
+        known = find_message(ledger, message, self._text_of) if may_be_known else 0
+        self._stored_uuids.add(message.uuid)
         if known:
             self.known += 1
         message_id = known or ledger.insert(
             "INSERT INTO messages (uuid, part, role, timestamp, call_id) VALUES (?, ?, ?, ?, ?)",
             message.uuid,
             message.part,
-            message.role,
+            str(message.role),
             origin.timestamp,
             message.call_id,
         )
@@ -93,7 +105,7 @@ class MessageFiler:
         is_new = self._ledger.execute(
             """INSERT OR IGNORE INTO entries (thread, message, source, offset, is_prompt)
                VALUES (?, ?, ?, ?, ?)""",
-            (thread.id, message_id, self._source, offset, is_prompt),
+            (thread.id, message_id, self._source, offset, int(is_prompt)),
         ).rowcount
         if not is_new and self.follows_file_order:
             self._follow_file_order(thread, message_id, offset)
@@ -112,17 +124,20 @@ class MessageFiler:
         if is_new:
             self.added += 1
             self._texts[message_id] = message.text
+            if message.role == Role.TOOL_CALL:
+                self._new_calls[thread.id, message.call_id] = message_id
             if message.quotations:
                 set_quotations(self._ledger, message_id, message.quotations)
             self.packer.pack(
                 thread, message, message_id, call or _anchor(thread, message, message_id)
             )
         else:
-            query = f"INSERT OR IGNORE INTO borrowed SELECT ?, * FROM {drawers_holding('?')}"
-            self._ledger.execute(query, (thread.session, message_id))
+            self._borrowed.append((thread.session, message_id))
 
     def _record_call(self, thread: OpenThread, message: Message, row: int, call: int) -> None:
         """Store what a message reports about a tool call: the call, its result or its side file."""
+        if not (message.call or message.result or message.spill):
+            return
         with SkippedOnError(f"the tool call in message {message.uuid}"):
             self._calls.add(message, row, thread.exchange, thread.session)
             if call and message.result:
@@ -139,6 +154,8 @@ class MessageFiler:
         """Find the row of the call that a tool result answers, or 0."""
         if message.role != Role.TOOL_RESULT or not message.call_id:
             return 0
+        if (thread.id, message.call_id) in self._new_calls:
+            return self._new_calls[thread.id, message.call_id]
         query = """SELECT max(m.id) FROM messages m CROSS JOIN entries e ON e.message = m.id
                    WHERE m.call_id = ? AND m.role = 'tool_call' AND e.thread = ?"""
         return self._ledger.number(query, message.call_id, thread.id)
@@ -227,6 +244,13 @@ class MessageFiler:
                 ),
             )
         return session, wing
+
+
+def _stored_uuids(ledger: Ledger, messages: list[Message]) -> set[str]:
+    """Find which of these messages' uuids the palace has. In a first mine, that is almost none."""
+    query = f"SELECT uuid FROM messages WHERE uuid {IN_LIST}"
+    wanted = json.dumps([message.uuid for message in messages], ensure_ascii=False)
+    return {uuid for (uuid,) in ledger.execute(query, (wanted,))}
 
 
 def _anchor(thread: OpenThread, message: Message, message_id: int) -> int:

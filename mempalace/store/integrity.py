@@ -4,9 +4,9 @@ import sqlite3
 import struct
 from collections.abc import Iterator
 
-from mempalace.conversation.messages import EMBEDDED_KINDS
+from mempalace.conversation.messages import EMBEDDED_KINDS, Kind
 from mempalace.core.wording import counted
-from mempalace.store import keywords, vectors
+from mempalace.store import counts, keywords, vectors
 from mempalace.store.connection import IN_LIST, Ledger, id_list, is_damage, sql_list
 
 _ROWS_AT_ONCE = 2000
@@ -19,53 +19,61 @@ def problems(ledger: Ledger) -> list[str]:
 
 
 def keyword_problem(ledger: Ledger) -> str | None:
-    """Check the keyword index, and describe the first fault or return None.
+    """Check the keyword indexes, and describe the first fault or return None.
 
-    SQLite's check of the file passes over the inside of that index.
+    SQLite's check of the file passes over their inside, and FTS5's own would hold the write lock.
     """
     with ledger.snapshot():
-        unmatched = "SELECT count(*) FROM {} WHERE id NOT IN (SELECT id FROM {})"
-        if lacking := ledger.number(unmatched.format("drawers", "keywords_docsize")):
-            return f"it lacks {counted(lacking, 'drawer')}"
-        if extra := ledger.number(unmatched.format("keywords_docsize", "drawers")):
-            return f"it has {counted(extra, 'drawer')} too many"
-        row = ledger.execute("SELECT block FROM keywords_data WHERE id = 1").fetchone()
-        if next(_numbers(row[0] if row else b""), 0) != ledger.number(
-            "SELECT count(*) FROM drawers"
-        ):
-            return "its totals are wrong"
         try:
-            ledger.execute("SELECT 1 FROM keywords LIMIT 0").fetchall()  # reads its settings
-            ledger.execute("CREATE VIRTUAL TABLE temp.words USING fts5vocab (main, keywords, row)")
-            try:
-                return _word_problem(ledger)
-            finally:
-                ledger.execute("DROP TABLE temp.words")
+            faults = (_word_problem(ledger, table) for table in keywords.TABLES)
+            return _count_problem(ledger) or next(filter(None, faults), None)
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 return str(error)
             raise
 
 
-def _word_problem(ledger: Ledger) -> str | None:
-    """Count every word in the keyword index and look a sample up, and describe any fault.
+def _count_problem(ledger: Ledger) -> str | None:
+    """Check that the keyword indexes have the right number of drawers, and describe any fault."""
+    query = f"""SELECT count(*) FROM drawers
+                WHERE kind != '{Kind.TOOL}' AND id NOT IN (SELECT id FROM keywords_docsize)"""
+    if lacking := ledger.number(query):
+        return f"it lacks {counted(lacking, 'drawer')}"
+    query = "SELECT count(*) FROM keywords_docsize WHERE id NOT IN (SELECT id FROM drawers)"
+    if extra := ledger.number(query):
+        return f"it has {counted(extra, 'drawer')} too many"
+    in_full = counts.in_full_index(ledger)
+    found = [_totals(ledger, table)[0] for table in keywords.TABLES]
+    return None if found == [in_full, counts.drawers(ledger) - in_full] else "its totals are wrong"
 
-    FTS5's own check would hold the write lock.
-    """
-    expected = sum(
-        sum(_numbers(sizes)) for (sizes,) in ledger.execute("SELECT sz FROM keywords_docsize")
-    )
-    found, sample = 0, []
-    for number, row in enumerate(ledger.execute("SELECT CAST(term AS BLOB), cnt FROM temp.words")):
-        found += row[1]
-        if number % _SAMPLED_EVERY == 0:
-            sample.append(row)
-    if found != expected:
-        return f"it has {counted(found, 'word')} of {expected:,}"
-    query = "SELECT cnt FROM temp.words WHERE term = CAST(? AS TEXT)"
-    if any(ledger.number(query, word) != count for word, count in sample):
-        return "some of its words cannot be looked up"
-    return None
+
+def _word_problem(ledger: Ledger, table: str) -> str | None:
+    """Count every word in a keyword index and look a sample up, and describe any fault."""
+    ledger.execute(f"SELECT 1 FROM {table} WHERE {table} MATCH '{keywords.NOTHING}'").fetchall()
+    ledger.execute(f"CREATE VIRTUAL TABLE temp.words USING fts5vocab (main, {table}, row)")
+    try:
+        found, sample = 0, []
+        query = "SELECT CAST(term AS BLOB), doc, cnt FROM temp.words"
+        for number, (word, drawers, count) in enumerate(ledger.execute(query)):
+            found += count or drawers
+            if number % _SAMPLED_EVERY == 0:
+                sample.append((word, drawers))
+        expected = sum(_totals(ledger, table)[1:])
+        # The light index counts a drawer's word once, though it was given in several forms.
+        if found != expected and (table == "keywords" or not expected / 2 < found < expected):
+            return f"it has {counted(found, 'word')} of {expected:,}"
+        query = "SELECT doc FROM temp.words WHERE term = CAST(? AS TEXT)"
+        if any(ledger.number(query, word) != drawers for word, drawers in sample):
+            return "some of its words cannot be looked up"
+        return None
+    finally:
+        ledger.execute("DROP TABLE temp.words")
+
+
+def _totals(ledger: Ledger, table: str) -> list[int]:
+    """Read how many drawers a keyword index claims to have, and how many words in each column."""
+    row = ledger.execute(f"SELECT block FROM {table}_data WHERE id = 1").fetchone()
+    return list(_numbers(row[0] if row else b"")) or [0]
 
 
 def _numbers(varints: bytes) -> Iterator[int]:
@@ -104,15 +112,8 @@ def drop_blocks(ledger: Ledger, blocks: list[int]) -> None:
 def rebuild_keyword_index(ledger: Ledger) -> None:
     """Rebuild the keyword index from the drawers, in the caller's transaction."""
     keywords.clear(ledger)
-    last = 0
-    while rows := ledger.execute(
-        f"""SELECT d.id, {keywords.INPUT}
-           WHERE d.id > ? ORDER BY d.id LIMIT ?""",
-        (last, _ROWS_AT_ONCE),
-    ).fetchall():
-        for row in rows:
-            keywords.index(ledger, *row)
-        last = rows[-1][0]
+    for first in range(0, ledger.number("SELECT max(id) FROM drawers") + 1, _ROWS_AT_ONCE):
+        keywords.add(ledger, keywords.entries(ledger, range(first, first + _ROWS_AT_ONCE)))
 
 
 def rebuild_vector_tables(ledger: Ledger) -> None:

@@ -77,9 +77,9 @@ def copies_of(ledger: Ledger, messages: Collection[int]) -> set[int]:
 def checkpoints_of(ledger: Ledger, sessions: Iterable[str]) -> set[int]:
     """Find the diary entries in which 3.x's hooks repeated these sessions' prompts."""
     names = set(sessions)
-    query = """SELECT d.exchange, t.text FROM drawers d JOIN drawer_texts t ON t.id = d.id
-               WHERE d.superseded AND d.session IS NULL AND d.kind = 'speech'"""
-    return {note for note, text in ledger.execute(query) if checkpoint_session(text) in names}
+    query = "SELECT exchange FROM drawers WHERE superseded AND session IS NULL AND kind = 'speech'"
+    notes = {note for (note,) in ledger.execute(query)}
+    return {note for note in notes if checkpoint_session(message_text(ledger, note)) in names}
 
 
 def checkpoint_session(text: str) -> str:

@@ -61,17 +61,16 @@ def add(
         (label.room, 0 if label.role == Role.FILE else NOTE_IMPORTANCE, name, thread),
     )
     if label.line:
-        _number_lines(ledger, thread, label.line)
+        _number_lines(ledger, message_id, label.line)
     features.derive(ledger, [message_id])
     return message_id
 
 
-def _number_lines(ledger: Ledger, thread: int, line: int) -> None:
+def _number_lines(ledger: Ledger, message: int, line: int) -> None:
     """Record the line of the project's file at which each of a note's drawers begins."""
-    query = "SELECT id, text FROM drawers JOIN drawer_texts USING (id) WHERE thread = ? ORDER BY id"
-    for drawer, text in ledger.execute(query, (thread,)).fetchall():
-        ledger.execute("UPDATE drawers SET line = ? WHERE id = ?", (line, drawer))
-        line += text.count("\n")
+    for piece in pieces_of(ledger, message):
+        ledger.execute("UPDATE drawers SET line = ? WHERE id = ?", (line, piece.drawer))
+        line += piece.text.count("\n")
 
 
 def set_folder(ledger: Ledger, message: int, folder: str | None) -> None:

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from typing import NoReturn
 
 from mempalace.core import disk, platform
 from mempalace.core.config import Config
@@ -26,6 +27,7 @@ from mempalace.store.connection import (
     is_damage,
 )
 
+_QUICK_TO_MIGRATE = 30_000_000  # bytes of a ledger, which take about a quarter of a second
 _STORAGE_FAULTS = (
     sqlite3.SQLITE_FULL,
     sqlite3.SQLITE_IOERR,
@@ -87,6 +89,8 @@ def open_file(path: str, config: Config | None, patience: float = PATIENCE) -> I
         if ledger.execute("PRAGMA journal_mode").fetchone() != ("wal",):
             ledger.execute_with_retry("PRAGMA journal_mode = WAL")
         if version < len(schema.MIGRATIONS):
+            if config and patience < PATIENCE and disk.size_of(path) > _QUICK_TO_MIGRATE:
+                _migrate_in_background(config)
             _migrate(ledger, path)
             ledger.was_upgraded = version > 0
         yield ledger
@@ -207,6 +211,14 @@ def _version(ledger: Ledger, path: str) -> int:
     return int(version)
 
 
+def _migrate_in_background(config: Config) -> NoReturn:
+    """Leave a long migration to a background mine, which then saves what a hook could not."""
+    from mempalace.core.processes import EVERYTHING, mine_in_background  # seldom needed by a hook
+
+    mine_in_background(config, EVERYTHING)
+    raise LedgerBusyError(f"The palace in {config.palace} is being upgraded; try again shortly.")
+
+
 def _migrate(ledger: Ledger, path: str) -> None:
     """Run the migrations that the ledger lacks, in one transaction."""
     with ledger.writing():
@@ -231,8 +243,6 @@ def _explaining_errors(path: str) -> Iterator[None]:
         raise _damage_error(path, error) from error
     except sqlite3.Error as error:
         code = error_code(error)
-        if str(error).startswith("user-defined function"):
-            raise KeyboardInterrupt from None  # the one thing that ours can raise
         if code == sqlite3.SQLITE_BUSY:
             raise LedgerBusyError(f"{path} is busy with another writer; try again.") from error
         if is_damage(error):

@@ -14,7 +14,6 @@ from mempalace.store import (
     editing,
     features,
     former_drawers,
-    keywords,
     markers,
     message_records,
     notes,
@@ -23,7 +22,7 @@ from mempalace.store import (
     vectors,
 )
 from mempalace.store.connection import IN_LIST, Ledger, id_list
-from mempalace.store.texts import pieces_in
+from mempalace.store.texts import drawer_texts, piece_lengths
 
 _DUE = f"FROM sessions WHERE wing IS NOT NULL AND reader < {READER_VERSION}"
 _THREADS = f"(SELECT id FROM threads WHERE session {IN_LIST} AND agent != '{Client.LEGACY}')"
@@ -44,9 +43,6 @@ class _FiledDrawer(NamedTuple):
     id: int
     name: str
     place: tuple[int, str] | None  # its wing and room, if they were chosen
-    text: str
-    prompt_length: int
-    before: str
     pieces: list[_Stretch]
 
 
@@ -103,13 +99,14 @@ def filing_again(ledger: Ledger, sessions: Collection[int]) -> Iterator[None]:
     listed = (id_list(sessions),)
     with features.refiling(ledger, sessions), shares.not_queueing(ledger):
         old = _drawers(ledger, listed)
-        kept_vectors = vectors.by_text(ledger, {each.id: each.text for each in old})
-        _take_out(ledger, listed, old)
+        kept_vectors = vectors.by_text(ledger, drawer_texts(ledger, (each.id for each in old)))
+        _take_out(ledger, listed)
         yield
         new = _drawers(ledger, listed)
         _carry_over(ledger, old, new)
         for space, found in kept_vectors.items():
-            reused = ((each.id, found.get(each.text)) for each in new)
+            waiting = vectors.pending_among(ledger, space, (each.id for each in new))
+            reused = ((row, found.get(text)) for row, text in drawer_texts(ledger, waiting).items())
             vectors.store(ledger, space, [v._replace(drawer=row) for row, v in reused if v])
     ledger.execute(f"UPDATE sessions SET reader = {READER_VERSION} WHERE id {IN_LIST}", listed)
     if shares.exist(ledger):
@@ -131,40 +128,28 @@ def _messages(ledger: Ledger, listed: tuple[str]) -> list[tuple[int, str]]:
 
 def _drawers(ledger: Ledger, listed: tuple[str]) -> list[_FiledDrawer]:
     """Read some sessions' drawers, each with the character ranges of the messages in it."""
-    query = f"""SELECT d.id, d.name, d.room_is_chosen, d.wing, d.room, {keywords.INPUT}
-                WHERE d.thread IN {_THREADS} ORDER BY d.id"""
+    query = f"""SELECT id, name, iif(room_is_chosen, wing, NULL), room FROM drawers
+                WHERE thread IN {_THREADS} ORDER BY id"""
     found = {
-        row: _FiledDrawer(row, name, (wing, room) if is_chosen else None, text, typed, before, [])
-        for row, name, is_chosen, wing, room, text, typed, before in ledger.execute(query, listed)
+        row: _FiledDrawer(row, name, (wing, room) if wing else None, [])
+        for row, name, wing, room in ledger.execute(query, listed)
     }
-    query = "SELECT uuid, part FROM messages WHERE id = ?"
     reached: dict[int, int] = {}
-    for drawer in found.values():
-        for piece in pieces_in(ledger, drawer.id):
-            uuid, part = ledger.execute(query, (piece.message,)).fetchone()
-            start = reached.get(piece.message, 0)
-            reached[piece.message] = stop = start + len(piece.text)
-            drawer.pieces.append(_Stretch(uuid, part, start, stop))
+    for drawer, message, uuid, part, length in piece_lengths(ledger, found):
+        start = reached.get(message, 0)
+        reached[message] = start + length
+        found[drawer].pieces.append(_Stretch(uuid, part, start, start + length))
     return list(found.values())
 
 
-def _take_out(ledger: Ledger, listed: tuple[str], old: list[_FiledDrawer]) -> None:
+def _take_out(ledger: Ledger, listed: tuple[str]) -> None:
     """Delete the listed sessions' messages and drawers, and all that was derived from them."""
     messages = [row for row, _ in _messages(ledger, listed)]
-    drawers = [each.id for each in old]
-    for drawer in old:
-        keywords.unindex(ledger, drawer.id, drawer.text, drawer.prompt_length, drawer.before)
-    vectors.remove(ledger, drawers)
     calls.remove(ledger, messages)
     features.delete_message_rows(ledger, messages)
-    editing.delete_pieces(ledger, messages)
-    for table, column, rows in (
-        ("entries", "message", messages),
-        ("messages", "id", messages),
-        ("texts", "id", drawers),
-        ("drawers", "id", drawers),
-    ):
-        ledger.execute(f"DELETE FROM {table} WHERE {column} {IN_LIST}", (id_list(rows),))
+    editing.delete_text(ledger, messages)
+    ledger.execute(f"DELETE FROM entries WHERE message {IN_LIST}", (id_list(messages),))
+    ledger.execute(f"DELETE FROM messages WHERE id {IN_LIST}", (id_list(messages),))
     for statement in (
         f"DELETE FROM threads WHERE id IN {_THREADS}",
         f"DELETE FROM borrowed WHERE session {IN_LIST}",

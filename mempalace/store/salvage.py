@@ -20,6 +20,11 @@ LASTING = (
 VECTORS = ("vector_blocks", "pending")
 SHARING = ("origins", "outbox", "shares")  # last, since a share turns the triggers on
 
+# Until format 3, each drawer had a block to itself, in the table `texts`.
+_IN_EARLIER_FORMATS = {
+    "blocks": "first_drawer = id, last_drawer = id WHERE first_drawer IS NULL",
+    "spans": "block = drawer, offset = start WHERE block IS NULL",
+}
 _PAGE = 4096
 _ROWID = "INTEGER PRIMARY KEY"
 _FAULTS = (sqlite3.Error, GarbledError, UnicodeError, MemoryError)
@@ -53,19 +58,27 @@ class DamagedLedger:
         values = ", ".join(f"coalesce({marks.get(c[2], '?')}, {c[4] or 'NULL'})" for c in columns)
         kinds = [{"TEXT": str, "INTEGER": int, "BLOB": bytes}.get(c[2], float) for c in columns]
         keys, by_rowid = _primary_key(columns)
-        try:
-            self._connection.execute(f"SELECT * FROM {table} LIMIT 0")
-        except _FAULTS:
+        source = "texts" if table == "blocks" and not self._has(table) else table
+        if not self._has(source):
             return False
         is_whole = True
-        for row in self._by_rowid(table) if by_rowid else self._from_both_ends(table, keys):
+        for row in self._by_rowid(source) if by_rowid else self._from_both_ends(source, keys):
             if row is None or len(row) > len(kinds) or not all(map(_is_of, row, kinds)):
                 is_whole = False
             else:
                 bound = [raw(value) if isinstance(value, str) else value for value in row]
                 bound += [None] * (len(kinds) - len(row))
                 self._fresh.execute(f"INSERT OR IGNORE INTO {table} VALUES ({values})", bound)
+        if table in _IN_EARLIER_FORMATS:
+            self._fresh.execute(f"UPDATE {table} SET {_IN_EARLIER_FORMATS[table]}")
         return is_whole
+
+    def _has(self, table: str) -> bool:
+        """True if the damaged ledger has this table."""
+        with suppress(*_FAULTS):
+            self._connection.execute(f"SELECT * FROM {table} LIMIT 0")
+            return True
+        return False
 
     def _by_rowid(self, table: str) -> Iterator[tuple[Any, ...] | None]:
         """Read a damaged table's rows in order, yielding None for each read error.

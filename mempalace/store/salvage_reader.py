@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core.errors import GarbledError
-from mempalace.store import features, tombstones
-from mempalace.store.compression import decompress
-from mempalace.store.connection import Ledger
+from mempalace.store import blocks, features, tombstones
+from mempalace.store.connection import Ledger, raw
 from mempalace.store.notes import NoteLabel
 from mempalace.store.texts import parsed_quotations
 
 # The tables that the archive can give again.
 FILED = (
-    "threads", "messages", "entries", "drawers", "texts", "spans", "notes", "borrowed", "calls",
+    "threads", "messages", "entries", "drawers", "blocks", "spans", "notes", "borrowed", "calls",
     "call_files", "prompt_parents", "spills", "early_results", "earlier_results",
 )  # fmt: skip
 
@@ -31,12 +30,15 @@ class OldNote(NamedTuple):
 
 def set_aside(ledger: Ledger) -> None:
     """Move salvaged messages, drawers and calls to temporary tables, before they are rebuilt."""
-    for table in set(FILED) - {"texts"}:
+    for table in set(FILED) - {"blocks"}:
         ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
-    ledger.execute("CREATE TEMP TABLE old_drawer_texts AS SELECT * FROM drawer_texts")
+    ledger.execute("CREATE TEMP TABLE old_blocks (id INTEGER PRIMARY KEY, text TEXT)")
+    for (block,) in ledger.execute("SELECT id FROM blocks").fetchall():
+        query = "INSERT INTO old_blocks VALUES (?, CAST(? AS TEXT))"
+        ledger.execute(query, (block, raw(blocks.read(ledger, block))))
     for table in FILED:
         ledger.execute(f"DELETE FROM main.{table}")
-    for table in ("messages", "drawers", "drawer_texts", "threads"):
+    for table in ("messages", "drawers", "threads"):
         ledger.execute(f"CREATE INDEX temp.old_{table}_by_id ON old_{table} (id)")
     for table in ("spans", "notes"):
         ledger.execute(f"CREATE INDEX temp.old_{table}_by_message ON old_{table} (message)")
@@ -44,20 +46,20 @@ def set_aside(ledger: Ledger) -> None:
         ledger.execute(f"DELETE FROM {table}")
 
 
-def drop_garbled_texts(ledger: Ledger) -> None:
-    """Delete the compressed drawer texts that cannot be decompressed."""
+def garbled_blocks(ledger: Ledger) -> list[int]:
+    """List the blocks of text that cannot be read."""
     garbled = []
-    for drawer, data in ledger.execute("SELECT id, compressed FROM texts WHERE plain IS NULL"):
+    for (block,) in ledger.execute("SELECT id FROM blocks").fetchall():
         try:
-            decompress(data)
+            blocks.read(ledger, block)
         except GarbledError:
-            garbled.append((drawer,))
-    ledger.executemany("DELETE FROM texts WHERE id = ?", garbled)
+            garbled.append(block)
+    return garbled
 
 
 def has_dangling_rows(ledger: Ledger) -> bool:
     """True if a salvaged drawer lacks its text, or a salvaged row refers to a missing row."""
-    lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT id FROM texts)"
+    lacks_text = "SELECT 1 FROM drawers WHERE id NOT IN (SELECT drawer FROM spans)"
     return bool(ledger.number(lacks_text)) or any(
         row[0] in FILED for row in ledger.execute("PRAGMA foreign_key_check")
     )
@@ -96,17 +98,12 @@ def notes(ledger: Ledger) -> Iterator[OldNote]:
            FROM old_drawers d LEFT JOIN old_notes n ON n.message = d.anchor
            LEFT JOIN old_messages m ON m.id = d.anchor WHERE d.session IS NULL GROUP BY d.anchor"""
     ).fetchall()
-    ledger.execute("CREATE INDEX temp.old_drawers_by_anchor ON old_drawers (anchor)")
-    pieces = """SELECT d.name, t.text FROM old_drawers d JOIN old_drawer_texts t ON t.id = d.id
-                WHERE d.anchor = ? ORDER BY d.id"""
     for message, name, wing, room, time, _, author, topic, file, digest, role, uuid in rows:
-        found = ledger.execute(pieces, (message,)).fetchall()
-        text = "".join(piece for _, piece in found)
+        text, layout = _remains_of(ledger, message)
         label = NoteLabel(
             wing, room, author or "unknown", time, role or Role.NOTE, topic or "", file
         )
         is_whole = bool(text) and digest in (None, tombstones.text_key(text))
-        layout = [(drawer, len(piece)) for drawer, piece in found]
         yield OldNote(name, text, label, is_whole, uuid or "", layout)
 
 
@@ -133,19 +130,25 @@ def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
                WHERE n.uuid = m.uuid AND n.part = m.part AND h.session = s.id)
            ORDER BY e.id"""
     ).fetchall()
-    pieces = """SELECT t.text, s.start, s.stop, coalesce(d.name, '') FROM old_spans s
-                LEFT JOIN old_drawers d ON d.id = s.drawer
-                JOIN old_drawer_texts t ON t.id = s.drawer WHERE s.message = ? ORDER BY s.drawer"""
     for source, row, uuid, part, role, time, offset, opens, session, agent, folder, client in rows:
-        found = ledger.execute(pieces, (row,)).fetchall()
-        text = "".join(text[start:stop] for text, start, stop, _ in found)
+        text, layout = _remains_of(ledger, row)
         message = Message(uuid, part, role, text, Origin(session, agent, folder, "", time, offset))
         message.opens = bool(opens) or role == Role.IMPORTED
         message.origin.client = client
         stored = ledger.execute("SELECT quotations FROM old_messages WHERE id = ?", (row,))
         message.quotations = parsed_quotations(stored.fetchone()[0])
-        message.layout = [(name, stop - start) for _, start, stop, name in found]
+        message.layout = layout
         yield source, message
+
+
+def _remains_of(ledger: Ledger, message: int) -> tuple[str, list[tuple[str, int]]]:
+    """Read what was salvaged of a message's text, and the id and length of each piece's drawer."""
+    query = """SELECT b.text, s.offset, s.stop - s.start, coalesce(d.name, '') FROM old_spans s
+               JOIN old_blocks b ON b.id = s.block LEFT JOIN old_drawers d ON d.id = s.drawer
+               WHERE s.message = ? ORDER BY s.drawer"""
+    found = ledger.execute(query, (message,)).fetchall()
+    text = "".join(block[offset : offset + length] for block, offset, length, _ in found)
+    return text, [(name, length) for _, _, length, name in found]
 
 
 def restore_places(ledger: Ledger) -> None:

@@ -41,13 +41,18 @@ class Where(NamedTuple):
     sql: str = "1"
     parameters: tuple[object, ...] = ()
     is_selective: bool = False
+    has_tool_traffic: bool = True  # false if it is known to let none through
 
     def __bool__(self) -> bool:
         return self.sql != "1"
 
     def and_(self, sql: str, *parameters: object) -> Where:
         """Return this condition with another added to it."""
-        return Where(f"{self.sql} AND ({sql})", self.parameters + parameters, True)
+        return self._replace(
+            sql=f"{self.sql} AND ({sql})",
+            parameters=self.parameters + parameters,
+            is_selective=True,
+        )
 
     def during(self, periods: Sequence[tuple[int, int]]) -> Where:
         """Narrow this SQL condition to the drawers from any of these periods."""
@@ -74,7 +79,7 @@ class Where(NamedTuple):
 
     def speech_only(self) -> Where:
         """Narrow this SQL condition to the drawers of prompts, replies and notes."""
-        return self.and_("d.kind = 'speech'")
+        return self.and_("d.kind = 'speech'")._replace(has_tool_traffic=False)
 
 
 def all_ids(ledger: Ledger, condition: Where) -> list[int]:

@@ -1,21 +1,25 @@
-"""Reads messages back from their drawers.
+"""Reads the text of messages and drawers.
 
-A message is stored in pieces, each a stretch of one drawer. Other modules reach those through the
-functions here, and never by the table's name, so that the way text is cut can change.
+A message's text lies in blocks. A span gives a stretch of it a place in a drawer, and a drawer's
+text is its spans with blank lines between. Other modules reach spans through the functions here.
 """
 
 import json
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from mempalace.conversation import provenance
 from mempalace.conversation.messages import Quotation
-from mempalace.store.connection import Ledger
+from mempalace.store import blocks
+from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.text.chunking import SEPARATOR
 
 _EDGE = 8  # drawers that `text_ends` reads at each end of a long message
-_PIECES = """SELECT s.message, m.role, s.drawer, d.name, s.start, s.stop, t.text FROM spans s
-             CROSS JOIN messages m ON m.id = s.message CROSS JOIN drawers d ON d.id = s.drawer
-             CROSS JOIN drawer_texts t ON t.id = s.drawer"""
+_PLACE = "s.block, s.offset, s.stop - s.start"
+_FIELDS = "s.message, m.role, s.drawer, d.name, d.kind, s.start, s.stop"
+_JOINS = "CROSS JOIN messages m ON m.id = s.message CROSS JOIN drawers d ON d.id = s.drawer"
+_PIECES = f"SELECT {_PLACE}, {_FIELDS} FROM spans s {_JOINS}"
 
 
 class Piece(NamedTuple):
@@ -25,6 +29,7 @@ class Piece(NamedTuple):
     role: str
     drawer: int
     drawer_id: str  # the id that users see
+    kind: str  # of the drawer
     start: int
     stop: int
     text: str
@@ -67,7 +72,38 @@ def pieces_of(ledger: Ledger, message: int) -> list[Piece]:
 
 def pieces_in(ledger: Ledger, drawer: int) -> list[Piece]:
     """Read a drawer as its pieces, one for each message that it holds part of, in order."""
-    return _pieces(ledger, f"{_PIECES} WHERE s.drawer = ? ORDER BY s.start", drawer)
+    return pieces_in_all(ledger, [drawer])
+
+
+def pieces_in_all(ledger: Ledger, drawers: Iterable[int]) -> list[Piece]:
+    """Read the pieces of several drawers, in the order of the drawers' rows."""
+    query = f"{_PIECES} WHERE s.drawer {IN_LIST} ORDER BY s.drawer, s.start"
+    return _pieces(ledger, query, id_list(drawers))
+
+
+def pieces_stored_in(ledger: Ledger, rows: Iterable[int]) -> list[Piece]:
+    """Read the pieces whose text is in these blocks, in the order in which it lies there."""
+    query = f"""SELECT {_PLACE}, {_FIELDS} FROM blocks b
+                CROSS JOIN spans s ON s.drawer BETWEEN b.first_drawer AND b.last_drawer {_JOINS}
+                WHERE b.id {IN_LIST} AND s.block = b.id ORDER BY s.block, s.offset"""
+    return _pieces(ledger, query, id_list(rows))
+
+
+def drawer_texts(ledger: Ledger, drawers: Iterable[int]) -> dict[int, str]:
+    """Read the text of these drawers, by their rows. Those that do not exist are left out."""
+    query = f"SELECT {_PLACE}, drawer FROM spans s WHERE drawer {IN_LIST} ORDER BY drawer, start"
+    found: dict[int, str] = {}
+    for (drawer,), text in _with_texts(ledger, query, id_list(drawers)):
+        found[drawer] = found[drawer] + SEPARATOR + text if drawer in found else text
+    return found
+
+
+def piece_lengths(ledger: Ledger, drawers: Iterable[int]) -> list[tuple[int, int, str, int, int]]:
+    """List the drawer, message, uuid, part and length of these drawers' pieces, in order."""
+    query = f"""SELECT s.drawer, m.id, m.uuid, m.part, s.stop - s.start FROM spans s
+                CROSS JOIN messages m ON m.id = s.message WHERE s.drawer {IN_LIST}
+                ORDER BY s.drawer, s.start"""
+    return ledger.execute(query, (id_list(drawers),)).fetchall()
 
 
 def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
@@ -79,12 +115,23 @@ def piece_at(pieces: Sequence[Piece], position: int) -> Piece:
     return pieces[-1]
 
 
-def _pieces(ledger: Ledger, query: str, row: int) -> list[Piece]:
-    """Run a query for the pieces of messages in drawers, and cut out each piece's text."""
-    return [
-        Piece(message, role, drawer, name, start, stop, text[start:stop])
-        for message, role, drawer, name, start, stop, text in ledger.execute(query, (row,))
-    ]
+def _pieces(ledger: Ledger, query: str, parameter: object) -> list[Piece]:
+    """Run a query for `_PLACE` and `_FIELDS`, and read those pieces."""
+    return [Piece._make([*fields, text]) for fields, text in _with_texts(ledger, query, parameter)]
+
+
+def _with_texts(ledger: Ledger, query: str, *parameters: object) -> list[tuple[list[Any], str]]:
+    """Run a query whose columns begin with `_PLACE`, and pair the others with the span's text."""
+    if not ledger.in_transaction:
+        with ledger.snapshot():  # or another process might replace a block meanwhile
+            return _with_texts(ledger, query, *parameters)
+    found = []
+    last_block, text = None, ""
+    for block, offset, length, *others in ledger.execute(query, parameters).fetchall():
+        if block != last_block:
+            last_block, text = block, blocks.read(ledger, block)
+        found.append((others, text[offset : offset + length]))
+    return found
 
 
 def drawer_id_of(ledger: Ledger, message: int) -> str:
@@ -95,25 +142,23 @@ def drawer_id_of(ledger: Ledger, message: int) -> str:
 
 def text_ends(ledger: Ledger, message: int, also: Collection[int] = ()) -> str:
     """Read a message, leaving out the middle of a long one except for the drawers in `also`."""
-    query = "SELECT drawer, start, stop FROM spans WHERE message = ? ORDER BY drawer"
-    places = ledger.execute(query, (message,)).fetchall()
-    query, parts = "SELECT text FROM drawer_texts WHERE id = ?", [""]
-    for number, (drawer, start, stop) in enumerate(places):
-        if drawer in also or not _EDGE <= number < len(places) - _EDGE:
-            parts.append(ledger.execute(query, (drawer,)).fetchone()[0][start:stop])
-        elif parts[-1] != "\n…\n":
-            parts.append("\n…\n")
-    return "".join(parts)
+    query = "SELECT drawer FROM spans WHERE message = ? ORDER BY drawer"
+    drawers = [drawer for (drawer,) in ledger.execute(query, (message,))]
+    if len(drawers) <= 2 * _EDGE:
+        return message_text(ledger, message)
+    wanted = {*drawers[:_EDGE], *drawers[-_EDGE:], *also}
+    query = f"SELECT {_PLACE}, drawer FROM spans s WHERE message = ? AND drawer {IN_LIST}"
+    texts = {row: text for (row,), text in _with_texts(ledger, query, message, id_list(wanted))}
+    return "".join(
+        "".join(texts[drawer] for drawer in run) if is_wanted else "\n…\n"
+        for is_wanted, run in groupby(drawers, texts.__contains__)
+    )
 
 
 def message_text(ledger: Ledger, message: int) -> str:
     """Read a message's whole text."""
-    pieces = ledger.execute(
-        """SELECT t.text, s.start, s.stop FROM spans s JOIN drawer_texts t ON t.id = s.drawer
-           WHERE s.message = ? ORDER BY s.drawer""",
-        (message,),
-    )
-    return "".join(text[start:stop] for text, start, stop in pieces)
+    query = f"SELECT {_PLACE} FROM spans s WHERE message = ? ORDER BY drawer"
+    return "".join(text for _, text in _with_texts(ledger, query, message))
 
 
 def messages_at(ledger: Ledger, uuid: str, part: int) -> list[int]:

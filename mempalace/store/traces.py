@@ -5,7 +5,7 @@ WAL.
 import sqlite3
 
 from mempalace.core.errors import DiskLowError, LedgerBusyError
-from mempalace.store import markers
+from mempalace.store import keywords, markers
 from mempalace.store.connection import Ledger
 
 _MERGE_PAGES = 8000  # per transaction, so that hooks get in between
@@ -22,17 +22,18 @@ def is_slow(ledger: Ledger) -> bool:
 
 
 def merge_keywords(ledger: Ledger) -> None:
-    """Merge all segments of the keyword index, since deleted words stay in it until then."""
-    pages = -_MERGE_PAGES  # negative: start a merge of every segment
-    while True:
-        before = ledger.total_changes
+    """Merge all segments of each keyword index, since deleted words stay in it until then."""
+    for table in keywords.TABLES:
+        pages = -_MERGE_PAGES  # negative: start a merge of every segment
+        while True:
+            before = ledger.total_changes
+            with ledger.writing():
+                ledger.execute(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)", (pages,))
+            if ledger.total_changes - before < 2:
+                break
+            pages = _MERGE_PAGES
         with ledger.writing():
-            ledger.execute("INSERT INTO keywords (keywords, rank) VALUES ('merge', ?)", (pages,))
-        if ledger.total_changes - before < 2:
-            break
-        pages = _MERGE_PAGES
-    with ledger.writing():
-        ledger.execute("INSERT INTO keywords (keywords) VALUES ('optimize')")
+            ledger.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
 
 
 def rewrite(ledger: Ledger) -> None:

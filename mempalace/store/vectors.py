@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from mempalace.conversation.messages import EMBEDDED_KINDS
 from mempalace.core.errors import EmbedderMismatchError
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw, sql_list
+from mempalace.store.connection import IN_LIST, Ledger, id_list, sql_list
+from mempalace.store.texts import drawer_texts
 
 # A row for each vector would make a scan four times slower. This many, as floats, still fit the
 # processor's cache, and are little to rewrite when one is added.
@@ -139,18 +140,18 @@ def next_pending(ledger: Ledger, space: int, limit: int) -> list[tuple[int, str]
 
     The newest come first, as the likeliest to be searched for.
     """
-    return ledger.execute(
-        """SELECT p.drawer, t.text FROM pending p JOIN drawer_texts t ON t.id = p.drawer
-           WHERE p.space = ? ORDER BY p.drawer DESC LIMIT ?""",
-        (space, limit),
-    ).fetchall()
+    query = """SELECT d.id FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
+               WHERE p.space = ? ORDER BY d.timestamp DESC, d.id DESC LIMIT ?"""
+    drawers = [drawer for (drawer,) in ledger.execute(query, (space, limit))]
+    texts = drawer_texts(ledger, drawers)
+    return [(drawer, texts[drawer]) for drawer in drawers if drawer in texts]
 
 
 def store(ledger: Ledger, space: int, vectors: Sequence[Vector]) -> int:
     """Store vectors, except for drawers that have changed meanwhile, and count those stored."""
     writer = _BlockWriter(ledger, space)
-    unchanged = "SELECT 1 FROM drawer_texts WHERE id = ? AND text = CAST(? AS TEXT)"
-    current = [item for item in vectors if ledger.number(unchanged, item.drawer, raw(item.text))]
+    texts = drawer_texts(ledger, (item.drawer for item in vectors))
+    current = [item for item in vectors if texts.get(item.drawer) == item.text]
     for vector in current:
         writer.put(vector)
         ledger.execute("DELETE FROM pending WHERE space = ? AND drawer = ?", (space, vector.drawer))

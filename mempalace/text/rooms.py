@@ -48,7 +48,8 @@ _ROOMS = {
 }
 ROOMS = (*_ROOMS, GENERAL)
 _EMPHASIS = ("remember", "from now on", "important", "always", "never", "must", "root cause")
-_TO_SPACE = str.maketrans(dict.fromkeys('\n\t.,:;!?()[]{}"`*-/', " ") | {"’": "'"})
+_PUNCTUATION = b'\n\t.,:;!?()[]{}"`*-/'
+_TO_SPACE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _CUES = [
     (room, importance, dict.fromkeys(strong.split(","), 2) | dict.fromkeys(weak.split(","), 1))
     for room, (importance, strong, weak) in _ROOMS.items()
@@ -57,11 +58,14 @@ _LONG_CUES: dict[str, list[str]] = {}  # cues of several words, by their first w
 for _cue in {*_EMPHASIS, *(cue for _, _, cues in _CUES for cue in cues)}:
     if " " in _cue:
         _LONG_CUES.setdefault(_cue.partition(" ")[0], []).append(_cue)
+_CUE_WORDS = {*_EMPHASIS, *_LONG_CUES, *(cue for _, _, cues in _CUES for cue in cues)}
 _SMALL_TALK = 60  # characters
 
 
 def classify(text: str, kind: str, prompt_length: int) -> tuple[str, int]:
     """Choose a drawer's room, and its importance from 1 (small talk) to 5 (a standing rule)."""
+    if kind == Kind.TOOL:
+        return GENERAL, 1
     phrases = _phrases(text)
     room = GENERAL
     importance = 1 if len(text) < _SMALL_TALK else 2
@@ -86,9 +90,12 @@ def weight(text: str) -> int:
 
 
 def _phrases(text: str) -> set[str]:
-    """Collect a text's words, and the phrases in it that hint at a room or at importance."""
-    words = text.lower().translate(_TO_SPACE).split()
-    found = set(words)
-    spaced = f" {' '.join(words)} "
-    longer = (cue for word in found & _LONG_CUES.keys() for cue in _LONG_CUES[word])
-    return found.union(cue for cue in longer if f" {cue} " in spaced)
+    """Collect the words and phrases of a text that hint at a room or at importance."""
+    # By way of bytes, since `str.translate` is slow on any text that is not all ASCII.
+    data = text.lower().replace("’", "'").encode("utf-8", "replace")
+    words = data.translate(_TO_SPACE).decode().split()
+    found = _CUE_WORDS.intersection(words)
+    if longer := [cue for word in found & _LONG_CUES.keys() for cue in _LONG_CUES[word]]:
+        spaced = f" {' '.join(words)} "
+        found.update(cue for cue in longer if f" {cue} " in spaced)
+    return found

@@ -7,7 +7,7 @@ change to these functions therefore needs the old ones until the index is brough
 
 import re
 from functools import lru_cache
-from itertools import filterfalse
+from string import ascii_letters, digits
 
 from mempalace.core.wording import TERMINAL_CODE
 
@@ -41,7 +41,13 @@ _PRIVATE_USE = 0xF0000
 _PLAIN = dict(
     zip("ßøØłŁđĐæÆœŒıёЁ", "ss o O l L d D ae AE oe OE i е Е".split(), strict=True),  # noqa: SIM905
 )
-_ONLY_WORDS = bytes(code if code < 128 and chr(code).isalnum() else 32 for code in range(256))
+# Maps each small letter to "a", each capital to "A", each digit to "0" and all else to a space.
+_CLASSES = re.sub(b"[^a-zA-Z0-9]", b" ", bytes(range(256))).translate(
+    bytes.maketrans((ascii_letters + digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10)
+)
+# On those classes: the ends of `userId`, and of `HTTPServer` or `utf8BOM`. Each pattern starts with
+# fixed bytes, which `re` finds several times as fast as a text can be split into words.
+_MAY_BE_A_NAME = (b"aA[^ ]*", b"A(?<=[A0]A)(?:a|(?<=0A)|0+a)[^ ]*")
 _CAMEL_PART = r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+"
 _ASCII = bytes(range(128))
 _FEW = 12  # distinct characters, up to which replacing each is quicker than a table
@@ -147,11 +153,17 @@ def name_parts(word: str) -> list[str]:
 
 def all_name_parts(text: str) -> str:
     """Join, with spaces, the parts of every camel-case name in a text."""
-    words = text.encode("ascii", "replace").translate(_ONLY_WORDS).split()
-    return " ".join(filter(None, map(_spaced_parts, filterfalse(bytes.islower, words))))
+    data = b" " + text.encode("ascii", "replace")
+    classes = data.translate(_CLASSES)
+    names = {}  # by their ends
+    for pattern in _MAY_BE_A_NAME:
+        for match in re.finditer(pattern, classes):
+            start, end = match.span()
+            names[end] = data[classes.rfind(b" ", 0, start + 1) + 1 : end]
+    return " ".join(filter(None, map(_spaced_parts, names.values())))
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=1 << 16)
 def _spaced_parts(word: bytes) -> str:
     """Join the parts of one camel-case name with spaces."""
     return " ".join(name_parts(word.decode())) if word[:1].isalpha() else ""

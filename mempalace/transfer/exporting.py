@@ -151,6 +151,6 @@ def _lines_of_sessions(data: bytes, sessions: set[str]) -> bytes:
     """Keep only the transcript lines that belong to these sessions."""
     return b"".join(
         line
-        for line, _, record in records.split_all_records(data)
+        for line, record in records.split_all_records(data)
         if isinstance(record, dict) and records.session_of(record) in sessions
     )

@@ -7,7 +7,7 @@ from mempalace.conversation.cursor import source_kind
 from mempalace.facts import fact_queries
 from mempalace.store import archive, origins, sources
 from mempalace.store.connection import Ledger, raw
-from mempalace.store.texts import drawers_holding, messages_held_by, opening_message
+from mempalace.store.texts import drawer_texts, drawers_holding, messages_held_by, opening_message
 
 _TEXT = "CAST(? AS TEXT)"
 
@@ -223,9 +223,10 @@ def put_pulled_chunk(
 
 def awaiting_vectors(ledger: Ledger, space: int, after: int, limit: int) -> list[DrawerText]:
     """List the next drawers that came from a server and have no current vector."""
-    query = f"""SELECT d.id, d.name, t.text FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
-               JOIN drawer_texts t ON t.id = d.id WHERE p.space = ? AND p.drawer > ? AND EXISTS (
+    query = f"""SELECT d.id, d.name FROM pending p CROSS JOIN drawers d ON d.id = p.drawer
+               WHERE p.space = ? AND p.drawer > ? AND EXISTS (
                    SELECT 1 FROM {messages_held_by("d.id")} JOIN messages m ON m.id = message
                    JOIN origins o ON o.key = m.uuid)
                ORDER BY p.drawer LIMIT ?"""
-    return [DrawerText(*row) for row in ledger.execute(query, (space, after, limit))]
+    names = dict(ledger.execute(query, (space, after, limit)))
+    return [DrawerText(row, names[row], text) for row, text in drawer_texts(ledger, names).items()]

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from mempalace.core.json_lines import Record
 from mempalace.store import lookup, tombstones
 from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.message_records import messages_where, notes_where, rows
 from mempalace.store.selection import Filters, Where
-from mempalace.store.texts import drawers_holding
+from mempalace.store.texts import drawer_texts, drawers_holding
 
 # The lists in a reader's state that hold ids. Others hold checksums of text as it was written.
+_DRAWERS_AT_ONCE = 500
 _IDS_IN_STATE = ("chains", "note", "own_calls", "questions", "quoting_calls")
 _TEXT_IN_STATE = ("title", "branch")
 # SQL: a message, the first blank, has a drawer that passes a filter, the second.
@@ -68,17 +70,21 @@ def drawers(
     if not owned:
         belongs += " OR d.id IN (SELECT drawer FROM borrowed WHERE session = ?)"
         sessions.append(session)
-    query = f"""SELECT d.name AS id, t.text, w.name AS wing, d.room, s.name AS session_id,
+    query = f"""SELECT d.name AS id, d.id AS text, w.name AS wing, d.room, s.name AS session_id,
                        d.timestamp, coalesce(f.path, n.source_file) AS source_file, d.kind,
                        d.importance, d.branch, d.room_is_chosen, d.superseded, d.line,
                        iif(d.id = (SELECT min(id) FROM drawers WHERE exchange = d.exchange),
                            d.exchange, 0) AS files
-                FROM drawers d JOIN drawer_texts t ON t.id = d.id JOIN wings w ON w.id = d.wing
+                FROM drawers d JOIN wings w ON w.id = d.wing
                 LEFT JOIN sessions s ON s.id = d.session LEFT JOIN sources f ON f.id = d.source
                 LEFT JOIN notes n ON n.message = d.anchor
                 WHERE ({belongs}) AND {where.sql} ORDER BY d.id"""
-    for record in rows(ledger, "drawer", query, *sessions, *where.parameters):
-        yield record | {"files": _files_of_exchange(ledger, record["files"])}
+    records = rows(ledger, "drawer", query, *sessions, *where.parameters)
+    while batch := list(islice(records, _DRAWERS_AT_ONCE)):
+        texts = drawer_texts(ledger, (record["text"] for record in batch))
+        for record in batch:
+            files = _files_of_exchange(ledger, record["files"])
+            yield record | {"text": texts[record["text"]], "files": files}
 
 
 def _files_of_exchange(ledger: Ledger, exchange: int) -> list[Record]:

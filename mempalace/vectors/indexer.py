@@ -6,6 +6,7 @@ The modules that need numpy are imported on use, since many runs have nothing to
 from __future__ import annotations
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 
 _BATCH_PER_THREAD = 16
+_BATCHES_LISTED = 30  # at once, since each listing sorts the whole queue
 _REEMBED_PATIENCE = 10.0
 
 
@@ -91,9 +93,7 @@ class Indexer:
             from mempalace.vectors.exact import quantize
 
             self._progress.start("Embedding", total)
-            while batch := vectors.next_pending(
-                ledger, space.id, _BATCH_PER_THREAD * self.model.threads
-            ):
+            for batch in self._batches(space.id):
                 matrix = self._embed([text for _, text in batch])
                 with ledger.writing():
                     self.embedded += vectors.store(ledger, space.id, quantize(batch, matrix))
@@ -107,6 +107,13 @@ class Indexer:
                 vectors.activate(ledger, space.id)
         if deadline == float("inf"):  # opening an index alone takes most of a checkpoint's time
             index_maintenance.update(ledger, self._config, self._progress, self._may_continue)
+
+    def _batches(self, space: int) -> Iterator[list[tuple[int, str]]]:
+        """Yield the row and text of waiting drawers, a few at a time, until there are none."""
+        size = _BATCH_PER_THREAD * self.model.threads
+        while waiting := vectors.next_pending(self._ledger, space, size * _BATCHES_LISTED):
+            for first in range(0, len(waiting), size):
+                yield waiting[first : first + size]
 
     def _embed(self, texts: list[str]) -> Vectors:
         """Embed texts, in a thread of low priority if this is an unattended run.

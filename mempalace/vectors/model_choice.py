@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.skipping import SkippedOnError
-from mempalace.store import markers, vectors
-from mempalace.store.connection import IN_LIST, Ledger, id_list
+from mempalace.store import keywords, markers, vectors
+from mempalace.store.connection import Ledger
 from mempalace.text import prose
 
 if TYPE_CHECKING:
@@ -95,7 +95,9 @@ def _needs_multilingual_model(ledger: Ledger, english: Embedder, since: int) -> 
     Only projects that have talk after the drawer `since` are judged by themselves. Only a message's
     first drawer counts, so that one long paste weighs no more than a remark.
     """
-    query = "SELECT id, wing FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY id"
+    query = (
+        "SELECT id, wing FROM drawers WHERE kind = 'speech' AND NOT continues ORDER BY timestamp"
+    )
     every = ledger.execute(query).fetchall()
     spread = [row for row, _ in every[:: max(1, len(every) // _PALACE_SAMPLE)]]
     if _has_enough_foreign_talk(ledger, english, spread, _PALACE_LIMITS):
@@ -106,7 +108,7 @@ def _needs_multilingual_model(ledger: Ledger, english: Embedder, since: int) -> 
     return any(
         _has_enough_foreign_talk(ledger, english, rows[-_PROJECT_SAMPLE:], _PROJECT_LIMITS)
         for rows in by_wing.values()
-        if rows[-1] > since
+        if max(rows) > since
     )
 
 
@@ -118,12 +120,9 @@ def _has_enough_foreign_talk(
     Prompts and replies are counted apart, since an agent may answer at length in English whatever
     it is asked in.
     """
-    query = (
-        f"SELECT text, prompt_length FROM drawers JOIN drawer_texts USING (id) WHERE id {IN_LIST}"
-    )
-    drawers = ledger.execute(query, (id_list(rows),)).fetchall()
-    prompts = [_typed_part(text[:length]) for text, length in drawers]
-    replies = [text[length:] for text, length in drawers]
+    drawers = keywords.entries(ledger, rows)
+    prompts = [_typed_part(each.text[: each.prompt_length]) for each in drawers]
+    replies = [each.text[each.prompt_length :] for each in drawers]
     for texts in (prompts, replies):
         passages = [words for words in map(_plain_words, texts) if _size(words) >= _LEAST_BYTES]
         foreign = [" ".join(words) for words in passages if _is_foreign(words, english)]

@@ -10,8 +10,9 @@ from mempalace.agents.tools import without_labels
 from mempalace.conversation.messages import Action
 from mempalace.conversation.tool_input import command_of, from_text
 from mempalace.core import clock
+from mempalace.store import keywords
 from mempalace.store.calls import results_of
-from mempalace.store.connection import IN_LIST, Ledger, id_list, raw
+from mempalace.store.connection import IN_LIST, Ledger, id_list
 from mempalace.store.scope import Scope
 from mempalace.store.texts import message_text, messages_held_by, text_ends
 from mempalace.text.terms import fold
@@ -225,15 +226,15 @@ def session_folder(ledger: Ledger, message: int) -> str:
 
 
 def matching(lookback: Lookback) -> str:
-    """Build SQL that joins the latest drawers `d` that match some words with their messages `m`.
+    """Build SQL that joins the latest drawers `d` that may match some words to their messages `m`.
 
     `matching_parameters` gives its parameters.
     """
-    return f"""(SELECT d.id, d.wing, d.session, d.anchor FROM keywords
-                CROSS JOIN drawers d ON d.id = keywords.rowid
-                WHERE keywords MATCH CAST(:words AS TEXT) AND d.wing = coalesce(:wing, d.wing)
+    found = keywords.matching(expressions=(":words", ":tool_words"))
+    return f"""(SELECT d.id, d.wing, d.session, d.anchor FROM {found} k
+                CROSS JOIN drawers d ON d.id = k.id WHERE d.wing = coalesce(:wing, d.wing)
                 AND {lookback.scope.drawer()} AND d.timestamp < :before
-                ORDER BY keywords.rowid DESC LIMIT :scanned) d
+                ORDER BY d.timestamp DESC, d.id DESC LIMIT :scanned) d
                CROSS JOIN messages m ON m.id IN {messages_held_by("d.id")}"""
 
 
@@ -245,5 +246,6 @@ def matching_parameters(
     `scanned` limits the drawers, and -1 does not. Phrases are quoted, so that no word is syntax.
     """
     quoted = ([f'"{fold(each).replace(chr(34), " ")}"' for each in group] for group in groups)
-    words = raw(" AND ".join(f"({' OR '.join(group)})" for group in quoted))
-    return {"words": words, "wing": lookback.wing, "before": lookback.before, "scanned": scanned}
+    words = " AND ".join(f"({' OR '.join(group)})" for group in quoted)
+    limits = {"wing": lookback.wing, "before": lookback.before, "scanned": scanned}
+    return {"words": words, "tool_words": keywords.for_tool_traffic(words), **limits}

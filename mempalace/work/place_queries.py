@@ -46,7 +46,9 @@ def latest_folders(ledger: Ledger, wing: int) -> list[str]:
 
 def worktrees(ledger: Ledger) -> list[tuple[str, str]]:
     """List each worktree that a call added or removed, with the folder that git ran in."""
-    return ledger.execute("SELECT path, origin FROM worktrees ORDER BY call").fetchall()
+    query = """SELECT path, origin FROM worktrees CROSS JOIN messages m ON m.id = call
+               ORDER BY m.timestamp, call"""
+    return ledger.execute(query).fetchall()
 
 
 def was_worked_in(ledger: Ledger, folder: str) -> bool:

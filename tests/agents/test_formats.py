@@ -110,7 +110,7 @@ def test_the_archive_gives_the_messages_again(palace, home, form):
     mined(palace, home / "chat", FORMATS[form](TURNS))
     before = contents(palace)
     (home / "chat").unlink()
-    query(palace, "DELETE FROM texts")
+    query(palace, "DELETE FROM blocks")
     assert palace.maintenance.repair().lost == []
     assert contents(palace) == before
 
@@ -119,7 +119,7 @@ def test_the_archive_gives_the_messages_again(palace, home, form):
 def test_verify_compares_messages(palace, home, form):
     mined(palace, home / "chat", FORMATS[form](TURNS[:2]))
     assert palace.maintenance.verify().matching == 1
-    query(palace, "UPDATE texts SET plain = replace(plain, 'Floats', 'Boats.')")
+    query(palace, "UPDATE blocks SET plain = replace(plain, 'Floats', 'Boats.')")
     assert palace.maintenance.verify().different == [str(home / "chat")]
     (home / "chat").write_text(FORMATS[form](TURNS))
     assert palace.maintenance.verify().unsaved == [str(home / "chat")]

@@ -114,7 +114,7 @@ def test_a_salvage_keeps_versions_and_line_numbers(palace, project, session):
         palace.mine(project({"a.md": text}), embed=False)
     palace.mine(session.exchange("Hi").path, embed=False)
     before = contents(palace)
-    query(palace, "DELETE FROM texts WHERE plain LIKE 'Hi%'")
+    query(palace, "DELETE FROM blocks WHERE plain LIKE 'Hi%'")
     assert palace.maintenance.repair().kept
     assert contents(palace) == before
     assert palace.mine(project({}), embed=False).unchanged == 1

@@ -9,7 +9,7 @@ import pytest
 from mempalace import Palace
 from mempalace.core import processes
 from mempalace.core.locks import MineAlreadyRunningError, mine_palace_lock
-from tests.support.inspecting import archived, assert_sound, query, said
+from tests.support.inspecting import archived, assert_sound, drawers_by_id, query, said
 from tests.support.running import (
     MEMPALACE,
     finish_hook,
@@ -87,8 +87,7 @@ def test_kill_9_loses_and_doubles_nothing(model, palace, session, home):
     reference.compress()
     assert killed >= 10
     assert palace.session(session.session) == reference.session(session.session)
-    drawers = "SELECT name, text FROM drawers JOIN drawer_texts USING (id) ORDER BY name"
-    assert query(palace, drawers) == query(reference, drawers)
+    assert drawers_by_id(palace) == drawers_by_id(reference)
     assert archived(palace, session.path) == session.path.read_bytes()
     assert query(palace, "SELECT sum(length(drawers)) / 8 FROM vector_blocks") == [(600,)]
     assert_sound(palace)

@@ -37,6 +37,13 @@ DAMAGE = {
 }
 
 
+DAMAGE["tool keyword"] = [
+    statement.replace("keywords", "tool_keywords")
+    for statement in DAMAGE["keyword"]
+    if "docsize" not in statement
+]
+
+
 def findings(palace, check):
     return [(each.state, each.fix) for each in palace.maintenance.doctor() if each.check == check]
 
@@ -46,9 +53,10 @@ def damage(palace, statement):
         ledger.execute(statement)
 
 
-@pytest.mark.parametrize("statement", DAMAGE["keyword"])
+@pytest.mark.parametrize("statement", DAMAGE["keyword"] + DAMAGE["tool keyword"])
 def test_a_damaged_keyword_index_is_found_and_repaired(palace, session, statement):
-    session.exchange("The walrus?").bash("ls", " ".join(f"file{n}" for n in range(3000)))
+    words = " ".join(f"file{n}" for n in range(3000))
+    session.exchange("The walrus?", words).bash("ls", words)
     palace.mine(embed=False)
     assert findings(palace, "ledger") == [("ok", None)]
     damage(palace, statement)

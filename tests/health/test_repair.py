@@ -102,7 +102,7 @@ def test_a_hole_in_the_archive_is_reported_to_the_byte(palace, saved):
 def test_what_is_lost_is_named(palace, saved):
     note = palace.notes.add("Another note.", wing="shop", room="x")
     with closing(sqlite3.connect(ledger_of(palace))) as ledger, ledger:
-        ledger.execute("DELETE FROM texts WHERE plain = 'Another note.'")
+        ledger.execute("DELETE FROM blocks WHERE plain = 'Another note.'")
     ruin(palace, "facts")
     assert palace.maintenance.repair().lost == [
         "Any facts that were on a damaged page.",

@@ -134,12 +134,12 @@ def test_a_backlog_too_long_for_a_hook_goes_to_the_detached_mine(palace, session
         saving.save(
             ledger,
             palace.config,
-            registry.DEFAULT.history(str(session.exchanges(2000).path)),
+            registry.DEFAULT.history(str(session.exchanges(5000).path)),
             seconds=0,
         )
     assert (Path(palace.path) / "background.lock").exists()
     wait_for_background(palace.path)
-    assert len(said(palace, session)) == 4000
+    assert len(said(palace, session)) == 10_000
 
 
 @pytest.mark.parametrize("earlier_reply", ["Something else.", "Done."])

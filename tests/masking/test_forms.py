@@ -8,10 +8,10 @@ from collections import Counter
 import pytest
 
 from benchmarks import masking as benchmark
-from mempalace.masking import sieve
 from mempalace.masking.masker import Masker
 from mempalace.masking.private_spans import FROM_BEFORE, GOES_ON
-from tests.masking.test_rules import assert_sieve_keeps, mask_json
+from mempalace.masking.signs import signs_in
+from tests.masking.test_rules import assert_signs_suffice, mask_json
 
 mask = Masker().mask
 CHOSEN = "Gr4nite" + "7wQ"
@@ -25,9 +25,10 @@ def test_random_secrets_are_masked_whole_in_every_form():
     assert leaked.total() < len(cases) / 200 and max(leaked.values(), default=0) <= 1
 
 
-def test_the_sieve_and_a_second_pass_agree_in_every_form():
+def test_the_signs_and_a_second_pass_agree_in_every_form():
     texts = [text for _, _, text, _ in benchmark.cases(seed=0, count=4)]
-    assert len(sieve.suspects([json.dumps([text]).encode() for text in texts])) == len(texts)
+    for text in texts:
+        assert_signs_suffice([text])
     assert [mask(mask(text)) for text in texts] == [*map(mask, texts)]
 
 
@@ -115,11 +116,11 @@ def test_ordinary_text_survives(text):
 
 
 @pytest.mark.parametrize("form", benchmark.UNNAMED_FORMS)
-def test_a_random_value_is_masked_by_its_place_and_the_sieve_agrees(form):
+def test_a_random_value_is_masked_by_its_place_and_has_a_sign(form):
     text = form.replace("§", DRAWN)
     assert mask(text) == form.replace("§", "[REDACTED:secret]")
-    assert_sieve_keeps([f"a\n{text}\tb", "\\"])
-    assert_sieve_keeps([form.replace("§", f"{DRAWN[:12]}/{DRAWN[12:24]}")])
+    assert_signs_suffice([f"a\n{text}\tb", "\\"])
+    assert_signs_suffice([form.replace("§", f"{DRAWN[:12]}/{DRAWN[12:24]}")])
 
 
 @pytest.mark.parametrize(
@@ -137,7 +138,7 @@ def test_a_random_value_is_masked_by_its_place_and_the_sieve_agrees(form):
 def test_hex_is_masked_where_it_is_no_hash(form):
     text = form.replace("§", HEX)
     assert mask(text) == form.replace("§", "[REDACTED:secret]")
-    assert_sieve_keeps([text])
+    assert_signs_suffice([text])
 
 
 def test_a_clipped_random_value_is_masked_and_a_clipped_word_is_not():
@@ -169,11 +170,11 @@ def test_a_short_field_is_masked_and_a_records_own_ids_are_not():
     record = dict.fromkeys(ids, DRAWN) | {"input": {"key": DRAWN, "pw": DRAWN, "סיסמה": DRAWN}}
     masked = json.loads(mask_json(Masker(), json.dumps(record), record))
     assert masked == record | {"input": dict.fromkeys(record["input"], "[REDACTED:secret]")}
-    assert_sieve_keeps(record)
+    assert_signs_suffice(record)
 
 
-def test_the_sieve_keeps_a_login_whose_slash_is_escaped():
-    assert_sieve_keeps([f"login: admin / {HEX}"])
+def test_a_login_whose_slash_is_escaped_has_a_sign():
+    assert_signs_suffice([f"login: admin / {HEX}"])
 
 
 @pytest.mark.parametrize("edges", [[FROM_BEFORE], [FROM_BEFORE, GOES_ON]])
@@ -184,4 +185,4 @@ def test_a_turn_in_a_span_is_masked_once_and_only_if_spans_are(edges):
     masked = mask_json(Masker(), source, json.loads(source))
     assert '"[REDACTED:private] b' in masked and "<private>" not in masked
     assert mask_json(Masker(), masked, json.loads(masked)) == masked
-    assert [*sieve.suspects([masked.encode()])] == [0]
+    assert signs_in(masked.encode()) != set()

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mempalace.masking import credentials, json_text, logins, sieve
+from mempalace.masking import credentials, json_text, logins
 from mempalace.masking.masker import Masker
+from mempalace.masking.signs import signs_in
 from mempalace.screen.screening import RECORD_LAYOUT
 
 mask = Masker().mask
@@ -78,7 +79,7 @@ def test_only_the_secret_is_masked(name, frame):
     before, secret, after = SAMPLES[name]
     masked = frame.format(f"{before}[REDACTED:{name}]{after}")
     assert mask(frame.format(before + secret + after)) == masked
-    assert_sieve_keeps([frame.format(before + secret + after)])
+    assert_signs_suffice([frame.format(before + secret + after)])
     assert mask(masked) == masked
 
 
@@ -164,7 +165,7 @@ def test_private_keys_as_they_appear_in_tools(text):
 def test_assignments(template, secret):
     masked = template.format("[REDACTED:secret]")
     assert mask(template.format(secret)) == masked
-    assert_sieve_keeps([template.format(secret)])
+    assert_signs_suffice([template.format(secret)])
     assert mask(masked) == masked
 
 
@@ -301,14 +302,14 @@ def test_secrets_in_the_structure_of_json(value):
     masked = mask_json(Masker(), json.dumps(value), value)
     assert "Zq7" not in masked
     assert len(json.loads(masked)) == 1
-    assert_sieve_keeps(value)
+    assert_signs_suffice(value)
 
 
 @pytest.mark.parametrize("text", ["a <PRIVATE>b", "sk-ant-" + "api0…", "TO\u212aEN=" + filler(20)])
-def test_the_sieve_knows_the_other_signs(text):
+def test_tags_and_clipped_copies_have_signs(text):
     assert Masker().mask(text, typed=True) != text
-    assert_sieve_keeps([text])
-    assert sieve.suspects([b'{"input_tokens": 1, "url": "https://example.org"}']) == {}
+    assert_signs_suffice([text])
+    assert signs_in(b'{"input_tokens": 1, "url": "https://example.org"}') == set()
 
 
 def spellings(record):
@@ -318,12 +319,12 @@ def spellings(record):
     yield from (plain.replace(c, f"\\u{ord(c):04x}") for c in "<_k=")
 
 
-def assert_sieve_keeps(record):
+def assert_signs_suffice(record):
     for source in spellings(record):
         if (masked := mask_json(Masker(), source, json.loads(source), Everything())) != source:
-            found = sieve.suspects([b"{}\n", source.encode(), b"{}"])
-            assert [*found] == [1], source
-            narrowed = Masker(signs=found[1])
+            signs = signs_in(source.encode())
+            assert signs != set(), source
+            narrowed = Masker(signs=signs)
             assert mask_json(narrowed, source, json.loads(source), Everything()) == masked
 
 
@@ -332,7 +333,10 @@ class Everything:
         return True
 
 
-def test_the_sieve_finds_a_sign_wherever_its_blocks_and_lines_end():
-    for size in (0, 1, *range((1 << 16) - 12, (1 << 16) + 4)):
-        found = sieve.suspects([b" " * size + b"ghp_", b"{}", b"a token"])
-        assert found == {0: {"ghp_"}, 2: {"token"}}
+def test_a_sign_is_found_among_bytes_that_are_no_text():
+    assert signs_in(b'"\xff\xc3 ghp_\xff"') == {"ghp_"}
+
+
+def test_ids_folders_and_ordinary_words_have_no_sign():
+    record = {"id": "toolu_" + filler(24), "cwd": "/src/myBigApp2/webClient", "text": "task_id"}
+    assert signs_in(json.dumps(record).encode()) == set()

@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from mempalace import Palace
+from mempalace.store import keywords
 from mempalace.store import schema as ledger_schema
+from mempalace.store.opening import open_for_writing
 from mempalace.transfer.sync import schema as server_schema
 from tests.support.inspecting import assert_sound, keyword_index, query
 from tests.support.releasing import described
@@ -59,9 +61,12 @@ def test_a_released_palace_opens_whole(model, palace, folder):
     (Path(palace.path) / "palace.sqlite3").write_bytes(data)
     assert_whole(palace, folder)
     # Removing a drawer from the index takes the very terms that it was given.
-    before = keyword_index(palace)
+    with open_for_writing(palace.config) as ledger, ledger.writing():
+        drawers = [row for (row,) in ledger.execute("SELECT id FROM drawers")]
+        keywords.remove(ledger, keywords.entries(ledger, drawers))
+    assert keyword_index(palace) == []
     assert palace.maintenance.repair().kept is None
-    assert keyword_index(palace) == before
+    assert "Decimal" in palace.search("Decimal", keyword=True)[0].text
 
 
 def test_a_bare_command_that_format_2_indexed_as_typed_can_be_taken_out(palace):
@@ -76,6 +81,7 @@ def test_a_bare_command_that_format_2_indexed_as_typed_can_be_taken_out(palace):
                FROM drawers LIMIT 1"""
         ).lastrowid
         old.execute("INSERT INTO texts (id, plain) VALUES (?, ?)", (drawer, "/cost\n\nNothing"))
+        old.execute("INSERT INTO spans VALUES (1, ?1, 0, 5), (2, ?1, 7, 14)", (drawer,))
         old.execute("INSERT INTO keywords (rowid, prompt) VALUES (?, '/cost')", (drawer,))
     palace.status()
     assert query(palace, "SELECT prompt_length FROM drawers WHERE name = 'bare'") == [(5,)]

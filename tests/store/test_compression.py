@@ -41,8 +41,7 @@ def test_data_that_is_cut_or_changed_anywhere_is_never_taken_for_other_text(code
 def test_tool_output_is_compressed_and_speech_stays_legible(palace, session):
     palace.mine(session.prompt("Why? " * 100).bash("make", OUTPUT).path, embed=False)
     assert said(palace, session, "tool_result") == [OUTPUT]
-    sizes = "SELECT kind, count(plain), count(compressed) FROM drawers JOIN texts USING (id)"
-    assert query(palace, f"{sizes} GROUP BY kind") == [("speech", 1, 0), ("tool", 0, 4)]
+    assert query(palace, "SELECT plain, codec FROM blocks") == [("Why? " * 100, None), (None, ZSTD)]
     assert palace.search('"line of output"', keyword=True)[0].kind == "tool"
 
 
@@ -50,7 +49,7 @@ def test_garbled_tool_output_is_reported_and_read_again_from_the_archive(palace,
     palace.mine(session.prompt("Build it.").bash("make", OUTPUT).path, embed=False)
     before = contents(palace)
     session.path.unlink()
-    query(palace, "UPDATE texts SET compressed = substr(compressed, 1, 20) WHERE id = 3")
+    query(palace, "UPDATE blocks SET compressed = substr(compressed, 1, 20)")
     with pytest.raises(LedgerDamagedError, match="mempalace repair"):
         palace.session(session.session)
     assert palace.maintenance.repair().lost == []
@@ -72,6 +71,7 @@ def test_a_mine_merges_the_saves_of_a_session_once_it_is_at_rest(palace, session
 
 def test_merging_stops_at_a_gap_and_at_its_size(palace, session, monkeypatch):
     session.exchanges(3).bash("cat", "x " * 150_000).bash("cat", "y " * 150_000)
+    monkeypatch.setattr("mempalace.capture.archive_compaction.BATCH", 1 << 19)
     with monkeypatch.context() as patch:
         patch.setattr(tailing, "BATCH", 1)
         palace.mine(session.path, embed=False)
@@ -152,10 +152,10 @@ def test_merging_ends_whatever_the_ranges(palace, marmot):
 def test_an_interrupt_while_decompressing_is_not_damage(palace, session, monkeypatch):
     palace.mine(session.prompt("Build it.").bash("make", OUTPUT).path, embed=False)
 
-    def interrupted(data):
+    def interrupted(data, codec):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mempalace.store.connection.decompress", interrupted)
+    monkeypatch.setattr("mempalace.store.blocks.decompress", interrupted)
     with pytest.raises(KeyboardInterrupt):
         palace.maintenance.repair()
     assert not list(Path(palace.path).glob("damaged*"))

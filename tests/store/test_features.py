@@ -87,10 +87,10 @@ def test_every_table_belongs_to_the_store_or_to_a_feature():
     """Otherwise `repair` would drop its rows, and forgetting might leave text in it."""
     with opening.open_in_memory() as ledger:
         listing = (
-            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'keywords*'"
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB '*keywords*'"
         )
         existing = {name for (name,) in ledger.execute(listing)}
-    indexes = {"embedded", "mentions", "unindexed_chunks"}
+    indexes = {"embedded", "mentions", "unindexed_chunks", "sqlite_sequence"}
     of_features = {table.name for table in features.tables()}
     assert existing == {*salvage.tables_to_copy(), *of_features, *indexes}
 

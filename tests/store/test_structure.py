@@ -17,6 +17,7 @@ def test_few_files_know_how_a_message_is_cut():
     assert files_matching(r'(FROM|JOIN|INTO|UPDATE|TABLE|ON) (old_)?spans\b|"spans", "') == {
         "store/migrations/format_1.py",
         "store/migrations/format_2.py",
+        "store/migrations/format_3.py",
         "store/drawer_packer.py",
         "store/editing.py",
         "store/salvage_reader.py",

@@ -5,14 +5,22 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from mempalace.store import archive, sources
+from mempalace.store import archive, keywords, sources
 from mempalace.store.compression import decompress
 from mempalace.store.opening import open_for_reading
+from mempalace.store.texts import drawer_texts
 
 
 def query(palace, sql, *parameters):
     with open_for_reading(palace.path) as ledger:
         return ledger.execute(sql, parameters).fetchall()
+
+
+def drawers_by_id(palace):
+    """The text of every drawer."""
+    with open_for_reading(palace.path) as ledger:
+        names = dict(ledger.execute("SELECT id, name FROM drawers"))
+        return {names[row]: text for row, text in drawer_texts(ledger, names).items()}
 
 
 def said(palace, transcript, *roles):
@@ -35,23 +43,33 @@ def contents(palace):
 
 def keyword_index(palace):
     with open_for_reading(palace.path) as ledger:
-        ledger.execute("CREATE VIRTUAL TABLE temp.v USING fts5vocab (main, keywords, instance)")
-        sql = "SELECT term, name, col, offset FROM v LEFT JOIN drawers ON id = doc"
-        return sorted(ledger.execute(sql))
+        found = []
+        for table in keywords.TABLES:
+            ledger.execute(f"CREATE VIRTUAL TABLE temp.v USING fts5vocab (main, {table}, instance)")
+            found += ledger.execute(
+                """SELECT term, coalesce(name, ''), coalesce(col, ''), coalesce(offset, 0)
+                   FROM v LEFT JOIN drawers ON id = doc"""
+            )
+            ledger.execute("DROP TABLE temp.v")
+        return sorted(found)
 
 
 def assert_sound(palace):
     with closing(sqlite3.connect(Path(palace.path) / "palace.sqlite3", timeout=60)) as ledger:
         assert ledger.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert ledger.execute("PRAGMA foreign_key_check").fetchall() == []
-        ledger.execute("INSERT INTO keywords (keywords) VALUES ('integrity-check')")
+        for table in keywords.TABLES:
+            ledger.execute(f"INSERT INTO {table} ({table}) VALUES ('integrity-check')")
+        unused = "SELECT id FROM blocks EXCEPT SELECT block FROM spans"
+        assert ledger.execute(unused).fetchall() == []
 
 
 def every_byte(palace):
-    """All that the product wrote, in lower case, with the archive, drawers and index unpacked."""
+    """All that the product wrote, in lower case, with the archive, blocks and index unpacked."""
     files = [path.read_bytes() for path in Path(palace.config.home).rglob("*") if path.is_file()]
     unpacked = [decompress(*row) for row in query(palace, "SELECT data, codec FROM archive")]
-    unpacked += [data for (data,) in query(palace, "SELECT CAST(text AS BLOB) FROM drawer_texts")]
+    packed = query(palace, "SELECT compressed, codec FROM blocks WHERE plain IS NULL")
+    unpacked += [decompress(*row) for row in packed]
     words = [row[0].encode() for row in keyword_index(palace)]
     return b"\n".join(files + unpacked + words).lower()
 

@@ -15,7 +15,8 @@ HEADING = """\
 
 def current():
     query = """SELECT type, sql FROM sqlite_schema
-               WHERE sql NOT NULL AND type != 'trigger' AND name NOT GLOB 'keywords_*'
+               WHERE sql NOT NULL AND type != 'trigger' AND name NOT GLOB '*keywords_*'
+               AND name != 'sqlite_sequence'
                ORDER BY tbl_name, type = 'index', name"""
     with open_in_memory() as ledger:
         definitions = ledger.execute(query).fetchall()

@@ -1,4 +1,3 @@
-import os
 import shutil
 from importlib.util import find_spec
 
@@ -155,8 +154,7 @@ def test_reembed_resumes_and_search_works_meanwhile(filled, monkeypatch):
 def test_a_backfill_embeds_the_newest_session_first(model, palace, new_session, monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 1)
     for age, project in enumerate(("middle", "zoo", "attic")):
-        path = new_session(f"/work/{project}").exchanges(20).path
-        os.utime(path, (2_000_000 - age, 2_000_000 - age))
+        new_session(f"/work/{project}", start=f"2026-03-0{5 - age}T12:00").exchanges(20)
     with pytest.raises(KeyboardInterrupt):
         palace.mine(progress=Interrupt())
     wings = """SELECT DISTINCT w.name FROM embedded e

@@ -44,7 +44,7 @@ class Transcript(History):
         recognised = False
         with open(self.path, "rb") as file:
             for number, line in enumerate(iter(lambda: json_lines.read_line(file), b"")):
-                for _, _, value in records.split_records(line):
+                for _, value in records.split_records(line):
                     if isinstance(value, dict) and records.is_claude_code_record(value):
                         recognised = True
                         if folder := records.folder(value):
@@ -154,5 +154,5 @@ def _whole_records(lines: Iterable[bytes]) -> Iterator[tuple[bytes, object]]:
     """Yield each record as its own line, with its parsed value, splitting lines with several."""
     for line in lines:
         pieces = records.split_records(line)
-        for piece, _, record in pieces:
+        for piece, record in pieces:
             yield piece.rstrip(b"\n") + b"\n" if len(pieces) > 1 else piece, record

@@ -107,7 +107,7 @@ def _whole_result(line: str, prints_members: bool) -> CommandOutput | None:
     """Read a line that is a command's result as JSON, or return None."""
     if not line.startswith('{"') or not ("wall_time_seconds" in line[:80] or prints_members):
         return None
-    value = decode(line.encode(errors="replace"))[1]
+    value = decode(line.encode(errors="replace"))
     if not isinstance(value, dict):
         return None
     if "wall_time_seconds" not in value and not value.keys() <= _RESULT_KEYS:

@@ -226,7 +226,7 @@ class _Parser:
 
     def _string(self, token: str) -> str:
         """Decode a string literal, and fill a template's gaps with constants."""
-        if token[0] == '"' and isinstance(value := decode(token.encode(errors="replace"))[1], str):
+        if token[0] == '"' and isinstance(value := decode(token.encode(errors="replace")), str):
             return value
         if len(token) < 2 or token[-1] != token[0] or token.count("${") > _MOST_CALLS:
             raise _ComputedError

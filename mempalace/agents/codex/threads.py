@@ -18,7 +18,7 @@ def name_of(rollout: str, thread: str) -> str:
         index = platform.join(_codex_home(rollout), "session_index.jsonl")
         lines = _read_cached(index, change_signature(os.stat(index)))
         if thread and (at := lines.rfind(f'"{thread}"'.encode())) >= 0:
-            entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])[1]
+            entry = decode(lines[lines.rfind(b"\n", 0, at) + 1 :].partition(b"\n")[0])
             return label(entry.get("thread_name")) if isinstance(entry, dict) else ""
     return ""
 
@@ -32,7 +32,7 @@ def find(rollout: str, thread: str) -> tuple[str, Record]:
         for path in list(named) or (platform.join(beside, name) for name in os.listdir(beside)):
             if path.endswith(".jsonl") and os.path.isfile(path):
                 with open(path, "rb") as file:
-                    first = decode(read_line(file))[1]
+                    first = decode(read_line(file))
                 if isinstance(first, dict) and member(first, "payload").get("id") == thread:
                     return path, first["payload"]
     return "", {}

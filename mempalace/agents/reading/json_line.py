@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from mempalace.core import limits
-from mempalace.core.json_lines import TOO_LONG_RECORD
+from mempalace.core.json_lines import TOO_LONG_RECORD, loads
 
 NOT_JSON = "not valid JSON"
 
@@ -26,13 +26,14 @@ def parse_line(line: bytes) -> object:
         return UnreadableRecord(limits.TOO_DEEP)
     if value == TOO_LONG_RECORD:
         return UnreadableRecord(limits.TOO_LONG)
-    return UnreadableRecord(limits.TOO_DEEP) if is_too_deep(value) else value
+    may_be_too_deep = line.count(b"{") + line.count(b"[") > limits.DEEPEST_RECORD
+    return UnreadableRecord(limits.TOO_DEEP) if may_be_too_deep and is_too_deep(value) else value
 
 
 def parse(record: bytes) -> object:
     """Parse JSON as UTF-8, or else guess its encoding, so one bad byte garbles only this record."""
     try:
-        return json.loads(record.decode().removeprefix("\ufeff"))
+        return loads(record)
     except UnicodeDecodeError:
         return json.loads(_as_text(record))
 

@@ -12,14 +12,15 @@ from mempalace.core import clock, limits, platform
 from mempalace.core.files import change_signature
 from mempalace.core.json_lines import Record, decode, read_line
 
-BATCH = 1 << 19  # bytes per transaction: a hook that waits for the lock gets it soon
+# Bytes per transaction. More would compress little better, and keep a hook waiting for the lock.
+BATCH = 1 << 21
 _EDGE = 2048  # bytes
 _TAIL_STEP = 1 << 16
 
 
 def follow(history: History, stored: SourceCursor) -> Iterator[LineBatch]:
     """Yield a file's lines in batches, from the stored cursor on. The batches share one cursor."""
-    with open(history.path, "rb") as file:
+    with open(history.path, "rb", _TAIL_STEP) as file:
         cursor = _valid_cursor(file, os.fstat(file.fileno()), stored)
         while True:
             status, start = os.fstat(file.fileno()), cursor.offset
@@ -99,5 +100,5 @@ def records_from_end(path: str) -> Iterator[Record]:
             partial = lines.pop(0) if start else b""
             position, step = start, step * 2
             for line in reversed(lines):
-                if isinstance(value := decode(line)[1], dict):
+                if isinstance(value := decode(line), dict):
                     yield value

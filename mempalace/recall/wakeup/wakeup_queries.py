@@ -59,9 +59,9 @@ def has_commands(ledger: Ledger, session: int) -> bool:
 def room_texts(ledger: Ledger, wing: int, room: str, scope: Scope, limit: int) -> list[RoomText]:
     """Read what is said in a room's latest drawers, the latest first."""
     query = f"""SELECT d.id, d.timestamp, d.continues
-                FROM (SELECT * FROM drawers d WHERE wing = ? AND room = CAST(? AS TEXT)
-                      AND kind = 'speech' AND {scope.drawer()} ORDER BY id DESC LIMIT ?) d
-                ORDER BY d.timestamp DESC, d.id DESC"""
+                FROM drawers d WHERE wing = ? AND room = CAST(? AS TEXT)
+                AND kind = 'speech' AND {scope.drawer()}
+                ORDER BY d.timestamp DESC, d.id DESC LIMIT ?"""
     found = []
     for drawer, time, continues in ledger.execute(query, (wing, raw(room), limit)):
         for piece in pieces_in(ledger, drawer):

@@ -1,6 +1,6 @@
-"""Format 3: quotations in prompts, repositories known by history, places of work, learning."""
+"""Format 3: text in blocks, a light index of tool traffic, repositories by history, learning."""
 
-# A hook may run this, so it reads little text. Sessions are read again, which fills in the rest.
+# This only moves rows. Sessions are then read again, which packs their text and fills in the rest.
 SCRIPT = """
 -- JSON: the start, stop and provenance of each stretch of a prompt that the user did not type.
 ALTER TABLE messages ADD COLUMN quotations TEXT;
@@ -110,10 +110,41 @@ DELETE FROM wing_commands;
 
 -- Earlier formats indexed a bare slash command as typed text, and stored that none of it was.
 -- Taking a drawer out of the index needs the two to agree.
-UPDATE drawers SET prompt_length = (
-        SELECT instr(text || char(10, 10), char(10, 10)) - 1
-        FROM drawer_texts WHERE id = drawers.id)
+UPDATE drawers SET prompt_length = coalesce(
+        (SELECT stop FROM spans WHERE drawer = drawers.id AND start = 0), 0)
     WHERE kind = 'tool' AND id IN (SELECT id FROM keywords_docsize WHERE sz >= x'01');
+
+-- The text of messages. Each drawer's own text, as earlier formats kept it, becomes a block.
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    plain TEXT,       -- of one prompt, reply or note
+    compressed BLOB,  -- in place of `plain`: consecutive messages of tool traffic
+    codec TEXT,       -- of `compressed`: 'zlib' as a hook wrote it, or else 'zstd'
+    first_drawer INTEGER,  -- its spans are found in this range of rows, which spares an index
+    last_drawer INTEGER
+);
+INSERT INTO blocks SELECT *, iif(plain IS NULL, 'zlib', NULL), id, id FROM texts;
+DROP VIEW drawer_texts;
+DROP TABLE texts;
+-- A span's text begins at `offset` in its block, and lies from `start` to `stop` in its drawer.
+ALTER TABLE spans ADD COLUMN block INTEGER REFERENCES blocks;
+ALTER TABLE spans ADD COLUMN offset INTEGER;
+UPDATE spans SET block = drawer, offset = start;
+CREATE VIEW texts AS
+    -- For other SQLite tools: the text of each drawer, except those of tool traffic.
+    SELECT d.id, (
+        SELECT group_concat(piece, char(10, 10)) FROM (
+            SELECT substr(b.plain, s.offset + 1, s.stop - s.start) AS piece
+            FROM spans s JOIN blocks b ON b.id = s.block WHERE s.drawer = d.id ORDER BY s.start)
+    ) AS plain FROM drawers d;
+-- Its only separators are those of ASCII, so that a word is never taken for a phrase.
+CREATE VIRTUAL TABLE tool_keywords USING fts5 (
+    words, content = '', detail = none, columnsize = 0,
+    tokenize = 'porter unicode61 remove_diacritics 2 categories ''L* N* Co M*'''
+);
+-- Merging segments by fours, as is the default, took a tenth of a large mine.
+INSERT INTO keywords (keywords, rank) VALUES ('automerge', 8);
+INSERT INTO tool_keywords (tool_keywords, rank) VALUES ('automerge', 8);
 
 -- Format 2 missed our output in Codex's scripts, and kept the names of some forgotten files.
 INSERT OR IGNORE INTO unindexed_chunks SELECT source, offset FROM archive

@@ -36,7 +36,8 @@ def build_rows(
 ) -> list[Record]:
     """Build the server's row for each drawer, with its words, filter columns and any vector."""
     ids = [each.id for each in found]
-    texts = [" ".join(keywords.columns(d.text, d.prompt_length, d.before)) for d in found]
+    entries = {each.drawer: each for each in keywords.entries(ledger, ids)}
+    texts = [" ".join(keywords.columns(entries[row])) for row in ids]
     embeddings = _current_vectors(ledger, ids) if model else {}
     return [
         {
@@ -44,7 +45,7 @@ def build_rows(
             "name": own.name,
             "wing": wings[own.wing],
             "previous": own.previous,
-            "digest": tombstones.text_key(own.text),
+            "digest": tombstones.text_key(shown.text),
             "words": words,
             "body": _body(shown, own),
             "model": model if own.id in embeddings else None,

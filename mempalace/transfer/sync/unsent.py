@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from mempalace.core.json_lines import Record
-from mempalace.store import archive, keywords, message_records
+from mempalace.store import archive, message_records
 from mempalace.store.connection import IN_LIST, Ledger, raw
 from mempalace.store.scope import OWN
 from mempalace.store.texts import messages_held_by
@@ -24,9 +24,7 @@ class UnsentDrawer(NamedTuple):
     previous: str | None
     continues: bool
     files: str  # a JSON array
-    text: str
     prompt_length: int
-    before: str
 
 
 def messages(ledger: Ledger, uuids: Collection[str]) -> Iterator[Record]:
@@ -83,7 +81,7 @@ def drawers(ledger: Ledger, names: Collection[str]) -> list[UnsentDrawer]:
                        (SELECT name FROM drawers WHERE id = d.previous), d.continues,
                        (SELECT json_group_array(DISTINCT path) FROM call_files
                         WHERE exchange = d.exchange),
-                       {keywords.INPUT}
+                       d.prompt_length FROM drawers d
                 WHERE d.name {IN_LIST} AND d.kind != 'file' AND NOT d.superseded ORDER BY d.name"""
     return [UnsentDrawer(*row) for row in ledger.execute(query, (json.dumps(list(names)),))]
 

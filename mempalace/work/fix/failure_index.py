@@ -47,17 +47,18 @@ def latest_words(ledger: Ledger, longest: int = 1 << 30) -> dict[int, frozenset[
 
     Those with more than `longest` characters are left out.
     """
-    query = f"""SELECT message, words FROM failures WHERE length(words) <= {longest}
-                ORDER BY message DESC LIMIT {_SCANNED}"""
+    query = f"""SELECT message, words FROM failures CROSS JOIN messages m ON m.id = message
+                WHERE length(words) <= {longest} ORDER BY m.timestamp DESC LIMIT {_SCANNED}"""
     return {message: frozenset(words.split()) for message, words in ledger.execute(query)}
 
 
 def overlapping(latest: dict[int, frozenset[str]], words: frozenset[str]) -> list[int]:
     """Pick the failures that have most of these words, or most of whose words are among these."""
+    enough = max(len(words), _FEW)
     return [
         message
         for message, theirs in latest.items()
-        if len(words & theirs) >= _MOST * min(len(theirs), max(len(words), _FEW))
+        if len(words & theirs) >= _MOST * min(len(theirs), enough)
     ]
 
 

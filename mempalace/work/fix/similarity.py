@@ -7,6 +7,7 @@ runs this after many commands, so it imports little.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import chain
 from math import fsum, log, sqrt
 from typing import NamedTuple
@@ -77,6 +78,7 @@ def is_tally(line: str) -> bool:
     return len(words_in(line)) <= 2 * len(numbers)
 
 
+@lru_cache(maxsize=256)  # a line is asked about several times in a row
 def _without_folders(line: str) -> str:
     """Cut a line short, and leave only the last part of each path in it."""
     return re.sub(_FOLDERS, "", line[:_LONGEST_LINE])

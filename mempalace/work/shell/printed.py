@@ -1,6 +1,7 @@
 """Cleans a command's output, and has the patterns of what tools print on success or failure."""
 
 import re
+from functools import lru_cache
 
 from mempalace.core.wording import TERMINAL_CODE
 
@@ -90,6 +91,7 @@ def plain_output(output: str, edge: int = _EDGE) -> str:
     return output.replace("\r\n", "\n")
 
 
+@lru_cache(maxsize=8)  # one output is judged in several ways
 def own_output(output: str) -> str:
     """Strip the client's remarks from an output, which leaves what the command itself printed."""
     return re.sub(_NOISE, "", output).strip()

@@ -108,7 +108,7 @@ def test_it_comes_across_whole_and_the_source_is_untouched(palace, old):
 
     everything = contents(palace)
     assert bring(palace, old).added == {}
-    query(palace, "INSERT INTO spans VALUES (999, 999, 0, 0)")
+    query(palace, "INSERT INTO spans VALUES (999, 999, 0, 0, 999, 0)")
     assert palace.maintenance.repair().lost == []
     assert contents(palace) == everything
 

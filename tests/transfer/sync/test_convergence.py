@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from mempalace.core.errors import NotFoundError, ServerError
-from tests.support.inspecting import assert_sound, query, shared_state
+from tests.support.inspecting import assert_sound, drawers_by_id, query, shared_state
 from tests.support.running import MEMPALACE, wait_until
 
 STEPS = 24
@@ -63,7 +63,7 @@ class Person:
     def words(self):
         return {
             text.split()[0]
-            for (text,) in query(self.palace, "SELECT text FROM drawer_texts")
+            for text in drawers_by_id(self.palace).values()
             if text.split() and text.split()[0].endswith("x")
         }
 

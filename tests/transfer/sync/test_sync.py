@@ -226,7 +226,7 @@ def test_sharing_survives_a_repair_and_a_server_that_lost_records(desk, laptop, 
     desk.talk("Why cents?")
     desk.share("shop")
     desk.talk("Unsent")
-    query(desk, "INSERT INTO spans VALUES (999, 999, 0, 0)")
+    query(desk, "INSERT INTO spans VALUES (999, 999, 0, 0, 999, 0)")
     assert desk.maintenance.repair().kept
     assert desk.share().pushed["message"] == 2
     database.sql("DELETE FROM mempalace.records")

@@ -78,7 +78,7 @@ def test_other_peoples_text_enters_the_wake_up_only_on_request(alice, member, ma
     bob.share("shop"), laptop.share("shop")
     assert "walrus" in laptop.wake_up(wing="shop") and "heron" not in laptop.wake_up(wing="shop")
 
-    query(bob, "INSERT INTO spans VALUES (999, 999, 0, 0)")
+    query(bob, "INSERT INTO spans VALUES (999, 999, 0, 0, 999, 0)")
     bob.maintenance.repair()
     bob.transfer.export("bob.jsonl")
     moved = machine("moved")
