@@ -85,7 +85,7 @@ def adapt_advice(advice: str) -> str:
 
 
 class TerminalProgress(Progress, ExitStack):
-    """Progress shown as one bar for each task, if stderr is a terminal."""
+    """Progress shown as one bar for each task, with the time left, if stderr is a terminal."""
 
     def __init__(self, quiet: bool = False) -> None:
         super().__init__()

@@ -13,6 +13,7 @@ from mempalace.core.config import ENGLISH_MODEL, MULTILINGUAL_MODEL, Config
 from mempalace.core.errors import ModelUnavailableError
 
 FETCH_HINT = "run `mempalace mine` while online to fetch it"
+_CONVERSION = "-2.onnx"  # changes with the graph that `granite_export` makes
 _VOCABULARY = "tokenizer.json"
 
 
@@ -67,6 +68,8 @@ def onnx_files(config: Config, model: str, download: bool) -> ModelFiles:
         from mempalace.vectors.embedders.granite_export import export
 
         export(os.path.dirname(files.weights), *converted)
+        with suppress(OSError):  # what the last release converted
+            os.unlink(converted.weights.replace(_CONVERSION, ".onnx"))
     return converted
 
 
@@ -121,7 +124,7 @@ def _converted(config: Config, published: ModelFiles) -> ModelFiles:
     """Name the files into which the multilingual model's published ones are converted."""
     key = zlib.crc32(os.fsencode(platform.realpath(published.weights)))
     stem = platform.join(config.models_folder, f"granite-{key:08x}")
-    return ModelFiles(f"{stem}.onnx", f"{stem}.json")
+    return ModelFiles(stem + _CONVERSION, f"{stem}.json")
 
 
 def _download(config: Config, source: Source) -> ModelFiles:
