@@ -52,7 +52,8 @@ def mine(
     discovery.check_arguments(paths, mode)
     with open_for_writing(config) as ledger:
         ledger.prepare_for_bulk()
-        report = _Miner(ledger, config, progress).run(paths, mode, wing, automatic, all_agents)
+        with ledger.syncing_once():
+            report = _Miner(ledger, config, progress).run(paths, mode, wing, automatic, all_agents)
         report.reread = reread(ledger, config, progress)
         titles.attach_loose_titles(ledger)
         with SkippedOnError("comparing sessions with those from MemPalace 3.x"):

@@ -125,7 +125,22 @@ class Ledger(sqlite3.Connection):
         """
         self.execute("PRAGMA cache_size = -48000")
         self.limit_wal(_LONGEST_BULK_WAL)
+
+    @contextmanager
+    def syncing_once(self) -> Iterator[None]:
+        """Run a block whose commits wait for the disk together, as it ends.
+
+        A power cut before then loses only the last commits, each of them whole.
+        """
+        changes = self.total_changes
         self.relax_durability()
+        try:
+            yield
+        finally:
+            self.execute("PRAGMA synchronous = FULL")
+        if self.total_changes != changes:
+            with self.writing(frees_space=True):  # any write syncs all of the WAL
+                self.execute(f"PRAGMA user_version = {self.number('PRAGMA user_version')}")
 
     def relax_durability(self) -> None:
         """Stop commits from waiting for the disk.

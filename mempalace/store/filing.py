@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 
 from mempalace.conversation.messages import READER_VERSION, Client, Kind, Message, Origin, Role
 from mempalace.core.skipping import SkippedOnError
@@ -34,8 +35,10 @@ class MessageFiler:
         self._wing_for = wing_for
         self._threads: dict[tuple[str, str], OpenThread] = {}
         self._times: dict[int | None, list[int]] = {}
-        self._calls = CallWriter(ledger, self._text_of)
         self._texts: dict[int, str] = {}  # of the new messages, whose drawers are still in memory
+        # Not a method, or the cycle would keep each batch until the next garbage collection.
+        self._text_of = partial(_text_of, ledger, self._texts)
+        self._calls = CallWriter(ledger, self._text_of)
         self._borrowed: list[tuple[int | None, int]] = []  # sessions, and messages that they share
         self._stored_uuids: set[str] = set()
         self._new_calls: dict[tuple[int, str | None], int] = {}  # by their threads and ids
@@ -188,10 +191,6 @@ class MessageFiler:
         if self._ledger.execute(query, {"folder": origin.folder, "id": thread.session}).rowcount:
             self._wing_for(origin, thread.wing)
 
-    def _text_of(self, message: int) -> str:
-        """Read a message's text, even if its drawers are not flushed yet."""
-        return self._texts.get(message) or message_text(self._ledger, message)
-
     def _follow_file_order(self, thread: OpenThread, message: int, offset: int) -> None:
         """Move a known message to the end of its conversation, to match this file's order.
 
@@ -244,6 +243,11 @@ class MessageFiler:
                 ),
             )
         return session, wing
+
+
+def _text_of(ledger: Ledger, unflushed: dict[int, str], message: int) -> str:
+    """Read a message's text, even if its drawers are not flushed yet."""
+    return unflushed.get(message) or message_text(ledger, message)
 
 
 def _stored_uuids(ledger: Ledger, messages: list[Message]) -> set[str]:
