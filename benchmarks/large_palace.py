@@ -75,6 +75,12 @@ def grow(palace, language, folder, drawers, vectors_of=None):
         if number % 250 == 249 or number == sessions - 1:
             palace.mine(folder, embed=False)
             shutil.rmtree(folder)
+    add_vectors(palace, vectors_of)
+
+
+def add_vectors(palace, vectors_of=None):
+    """Gives each drawer that lacks one a vector: a random one, unless `vectors_of` makes it."""
+    chance = np.random.default_rng(1)
     with open_for_writing(palace.config) as ledger:
         if not vectors.spaces(ledger):
             SelectedModel(ledger, palace.config, Progress(), foreground=True).add_vector_set()
@@ -83,7 +89,7 @@ def grow(palace, language, folder, drawers, vectors_of=None):
             if vectors_of:
                 matrix = vectors_of([text for _, text in batch])
             else:
-                matrix = language.chance.standard_normal((len(batch), space.dimension), np.float32)
+                matrix = chance.standard_normal((len(batch), space.dimension), np.float32)
             matrix /= np.linalg.norm(matrix, axis=1, keepdims=True)
             with ledger.writing():
                 vectors.store(ledger, space.id, quantize(batch, matrix))

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 
-_GC_THRESHOLD = 300_000  # imports and mines make many objects, and few cycles
+_GC_THRESHOLD = 50_000  # imports and mines make many objects, and few cycles
 
 
 def main() -> int:

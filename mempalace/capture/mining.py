@@ -115,13 +115,13 @@ class _Miner:
         }
         sizes = {path: sizes[path] for path in discovery.newest_first(unsaved)}
         report.skipped, report.failed = found.skipped, found.failed
-        self._progress.start("Saving", sum(sizes.values()))
+        self._progress.start("Saving", sum(unsaved.values()))
         # Nobody waits for an automatic mine, so it keeps to one core.
         ahead = {} if automatic else {p: unsaved[p] for p in sizes if p in found.conversations}
         with ReadAhead(config, ahead, found.agents, refills, scoped) as read_ahead:
             saver.read_ahead = read_ahead.take_batches
             for path, size in sizes.items():
-                with self._reporting_failure(path, size):
+                with self._reporting_failure(path, size - unsaved[path], size):
                     if path in found.conversations:
                         agent = found.agents.get(path, registry.DEFAULT)
                         saver.coverage = setups.config_for_agent(config, agent.name)
@@ -130,7 +130,7 @@ class _Miner:
                         outcome = projects.save(path, found.project_files[path])
                     self._count(path, outcome if size else SaveOutcome.UNCHANGED)
         for path, folder in discovery.find_memory_files(ledger, config, found, everywhere=scoped):
-            with self._reporting_failure(path, 0):
+            with self._reporting_failure(path):
                 self._count(path, projects.save_memory(path, folder, scoped, refills))
         if refills:
             with ledger.writing():
@@ -141,9 +141,12 @@ class _Miner:
         return report
 
     @contextmanager
-    def _reporting_failure(self, path: str, size: int) -> Iterator[None]:
-        """Wrap the saving of one file: put its failure in the report, and advance the progress."""
-        self._position = 0
+    def _reporting_failure(self, path: str, saved: int = 0, size: int = 0) -> Iterator[None]:
+        """Wrap the saving of one file: put its failure in the report, and advance the progress.
+
+        The bytes that are `saved` already take no time, so they would falsify the time left.
+        """
+        self._position = saved
         try:
             yield
         except MemoryError:

@@ -163,7 +163,7 @@ def _read_transcript(saver: MineSaver, task: _Task) -> Iterator[_Item]:
 def serve() -> None:
     """Read the share that the parent names on stdin, and send its batches to stdout."""
     platform.widen(sys.stdout, _PIPE_SIZE)
-    gc.set_threshold(300_000)
+    gc.set_threshold(50_000)  # a batch has many objects, and few cycles
     with ThreadPoolExecutor(1) as sender:
         sending: deque[Future[None]] = deque()
         for item in _read_share(*pickle.load(sys.stdin.buffer)):

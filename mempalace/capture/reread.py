@@ -8,6 +8,7 @@ a copy, it becomes a notification.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import groupby, product
 
 from mempalace.agents.session_files import is_prompt_log
@@ -16,10 +17,12 @@ from mempalace.capture.replay import Replay
 from mempalace.conversation.messages import Message, Origin, Role
 from mempalace.core import clock
 from mempalace.core.config import Config
+from mempalace.core.errors import DiskLowError, LedgerBusyError
 from mempalace.core.json_lines import Record
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
 from mempalace.core.skipping import SkippedOnError
+from mempalace.forget.purging import shrink
 from mempalace.masking.masker import may_be_same_text
 from mempalace.projects.regroup import regroup
 from mempalace.projects.wing_choice import wing_of_session
@@ -27,6 +30,7 @@ from mempalace.store import archive, keywords, refiling, sources, titles, tombst
 from mempalace.store.connection import Ledger
 from mempalace.store.filing import MessageFiler
 
+_MANY_SESSIONS = 20  # as after an upgrade, when their old rows leave much of the file unused
 _SourcedMessage = tuple[int, Message]  # a source, and a message from it
 
 
@@ -48,6 +52,9 @@ def reread(ledger: Ledger, config: Config, progress: Progress) -> int:
         progress.advance(1)
     with SkippedOnError("regrouping the wings"):
         regroup(ledger, config)
+    if len(due) > _MANY_SESSIONS:
+        with suppress(DiskLowError, LedgerBusyError):  # later saves then fill that space
+            shrink(ledger, config)
     return len(due)
 
 

@@ -11,6 +11,7 @@ from mempalace.store.connection import Ledger
 from mempalace.store.texts import drawer_id_of, has_written, own_text, piece_at, pieces_of
 from mempalace.text import prose
 from mempalace.work.conclusions import conclusion_of
+from mempalace.work.project_paths import ProjectPaths
 from mempalace.work.work_state import find_work_state
 
 _GOAL, _RESULT = 300, 400  # characters
@@ -18,11 +19,11 @@ _FILES, _COMMITS = 8, 5
 _LOOKED_AT = 12  # prompts
 
 
-def structural(ledger: Ledger, session: int) -> Digest:
+def structural(ledger: Ledger, session: int, paths: ProjectPaths | None = None) -> Digest:
     """Make a session's digest without a model. The caller holds a snapshot."""
     turns = digest_queries.turns(ledger, session)
     results = _results(ledger, session, turns)
-    lines = [*_goal(ledger, turns), *results, *_work(ledger, session)]
+    lines = [*_goal(ledger, turns), *results, *_work(ledger, session, paths)]
     gist = results[0].text if results else ""
     return Digest(sessions.read(ledger, session).session_id, lines, None, gist)
 
@@ -85,9 +86,9 @@ def _quote(
     return lines
 
 
-def _work(ledger: Ledger, session: int) -> Iterator[DigestLine]:
+def _work(ledger: Ledger, session: int, paths: ProjectPaths | None = None) -> Iterator[DigestLine]:
     """Yield a line for each of a session's most edited files, and for each of its last commits."""
-    work = find_work_state(ledger, session, digest_queries.scope_of(ledger, session))
+    work = find_work_state(ledger, session, digest_queries.scope_of(ledger, session), paths)
     for file in work.files[:_FILES]:
         yield DigestLine(Section.FILE, file.path, file.drawer)
     for commit in work.commits[-_COMMITS:]:

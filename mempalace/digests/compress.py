@@ -1,5 +1,8 @@
 """`compress`: gives each session that is new or has grown a digest."""
 
+from collections.abc import Callable
+from functools import cache, partial
+
 from mempalace.core.config import Config
 from mempalace.core.locks import give_way
 from mempalace.core.progress import Progress
@@ -10,6 +13,7 @@ from mempalace.digests.results import CompressReport, Digest
 from mempalace.store import lookup, markers
 from mempalace.store.connection import Ledger
 from mempalace.store.opening import open_for_reading, open_for_writing, open_snapshot
+from mempalace.work.project_paths import ProjectPaths
 
 
 def digest_of(ledger: Ledger, session: int) -> Digest:
@@ -29,10 +33,11 @@ def compress(
     progress.start("Digesting", len(wanted))
     with open_for_reading(config.palace) if dry_run else open_for_writing(config) as ledger:
         ledger.relax_durability()
+        paths_of = cache(partial(ProjectPaths, ledger))
         for session in wanted:
             give_way(config.palace)
             with SkippedOnError(f"the digest of the session in row {session}"):
-                _digest_session(ledger, session, dry_run, report)
+                _digest_session(ledger, session, paths_of, dry_run, report)
             progress.advance(1)
     return report
 
@@ -46,13 +51,19 @@ def count_digest(report: CompressReport, ledger: Ledger, session: int, digest: D
         report.model_written += 1
 
 
-def _digest_session(ledger: Ledger, session: int, dry_run: bool, report: CompressReport) -> None:
+def _digest_session(
+    ledger: Ledger,
+    session: int,
+    paths_of: Callable[[int], ProjectPaths],
+    dry_run: bool,
+    report: CompressReport,
+) -> None:
     """Make and store one session's digest, and count it in the report."""
     with ledger.snapshot():
         if not (entry := digest_queries.last_entry(ledger, session)):
             return  # it has been forgotten meanwhile
         deletions = markers.deletion_count(ledger)
-        digest = structural(ledger, session)
+        digest = structural(ledger, session, paths_of(lookup.session_place(ledger, session).wing))
     if not dry_run:
         with ledger.writing():
             if deletions != markers.deletion_count(ledger):

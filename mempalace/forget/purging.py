@@ -60,7 +60,15 @@ def purge(ledger: Ledger, config: Config, *, is_awaited: bool = False) -> list[s
     return warnings
 
 
-def require_room_to_rewrite(config: Config) -> None:
+def shrink(ledger: Ledger, config: Config) -> None:
+    """Give the ledger's unused space back to the disk."""
+    _require_room_to_rewrite(config)
+    traces.merge_keywords(ledger)
+    traces.rewrite(ledger)
+    traces.empty_wal(ledger)
+
+
+def _require_room_to_rewrite(config: Config) -> None:
     """Raise unless the disk can hold two more copies of the ledger, as SQLite's rewrite needs.
 
     It copies the ledger into a temporary file, and from there into the WAL.
@@ -74,7 +82,7 @@ def _rewrite_ledger(ledger: Ledger, config: Config) -> bool:
     Lack of room must not fail the purge, since every mine would then fail.
     """
     try:
-        require_room_to_rewrite(config)
+        _require_room_to_rewrite(config)
         traces.rewrite(ledger)
     except DiskLowError:
         with ledger.writing(frees_space=True):

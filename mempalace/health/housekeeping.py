@@ -12,10 +12,10 @@ from mempalace.core.errors import PalaceError
 from mempalace.core.files import open_private, write_atomically
 from mempalace.core.locks import palace_exclusive
 from mempalace.core.processes import request_files
-from mempalace.forget.purging import purge, require_room_to_rewrite
+from mempalace.forget.purging import purge, shrink
 from mempalace.health.repairing import DAMAGED_PREFIX, WORK_FOLDER
 from mempalace.screen.pauses import pauses_file
-from mempalace.store import integrity, markers, salvage, shares, traces
+from mempalace.store import integrity, markers, salvage, shares
 from mempalace.store.opening import (
     damage_marker,
     ledger_path,
@@ -32,10 +32,7 @@ def compact(config: Config) -> None:
     with open_for_writing(config) as ledger:
         purge(ledger, config)
         merge_chunks(ledger, clock.LATEST)
-        require_room_to_rewrite(config)
-        traces.merge_keywords(ledger)
-        traces.rewrite(ledger)
-        traces.empty_wal(ledger)
+        shrink(ledger, config)
         index_maintenance.maintain(ledger, config, ("compact", "analyze"))
 
 

@@ -28,6 +28,7 @@ HOST = "127.0.0.1"
 
 _PAGES = (
     "project",
+    "commands",
     "errors",
     "file",
     "search",

@@ -58,7 +58,7 @@ class Pages:
         }
 
     def project(self, params: Parameters) -> Record:
-        """Gather the data for a project's page: its session log, rooms, rules and commands.
+        """Gather the data for a project's page: its session log, rooms and rules.
 
         With no wing, the page has only the log and activity of all projects.
         """
@@ -83,9 +83,13 @@ class Pages:
             "tentative": rules(tentative=True),
             "facts": rules(facts=True),
             "retired": rules(retired=True) + rules(retired=True, facts=True),
-            "commands": palace.browse.commands(wing) if wing else [],
             **_paginate("log", log, offset, _SESSIONS_PER_PAGE),
         }
+
+    def commands(self, params: Parameters) -> Record:
+        """Gather a project's working commands, which its page fetches as it does the errors."""
+        wing = self._palace.wings.find(params.get("wing", "")).name
+        return {"wing": wing, "commands": self._palace.browse.commands(wing)}
 
     def errors(self, params: Parameters) -> Record:
         """Gather a project's recurring errors.

@@ -7,6 +7,7 @@ from mempalace.capture import read_ahead
 from mempalace.capture.save import Saver
 from mempalace.core import processes
 from mempalace.core.progress import Progress
+from tests.support.agent_histories import Codex
 from tests.support.inspecting import archived, contents, every_byte
 
 KEY = "ghp_" + "a1B2" * 9
@@ -41,6 +42,16 @@ def test_the_children_read_all_and_the_palace_is_the_same(palace, history, home,
     assert contents(palace) == contents(expected)
     assert archived(palace, history[0].path) == archived(expected, history[0].path)
     assert b"b2a1b2a1" not in every_byte(palace)  # long enough not to be in a uuid by chance
+
+
+def test_the_children_read_codex_too(palace, history, home, monkeypatch):
+    Codex().exchange("The heron?").exchange(f"Use {KEY}")
+    (expected := Palace(home / "serial")).mine(Codex.root(), embed=False, scheduled=True)
+    monkeypatch.setattr(
+        Saver, "read_batches", lambda *_: pytest.fail("it was read in this process")
+    )
+    palace.mine(Codex.root(), embed=False)
+    assert len(palace.sessions()) == 1 and contents(palace) == contents(expected)
 
 
 def test_a_child_that_dies_costs_nothing(palace, history, home, monkeypatch):

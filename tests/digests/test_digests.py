@@ -106,8 +106,8 @@ def test_a_deletion_leaves_no_digest_of_it(palace, story, whole):
 
 
 def test_a_deletion_while_it_is_written_wins(palace, story, monkeypatch):
-    def interrupted(ledger, session):
-        digest = composing.structural(ledger, session)
+    def interrupted(ledger, session, paths):
+        digest = composing.structural(ledger, session, paths)
         with open_for_writing(palace.config) as other, other.writing():
             markers.count_deletion(other)
         return digest

@@ -1,5 +1,6 @@
 """What an earlier reader filed is read again from the archive. `writing.py` made the files."""
 
+import fcntl
 import gzip
 import json
 import os
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from mempalace import Palace
+from mempalace.store.connection import peek
 from tests.support.inspecting import assert_sound, every_byte, keyword_index, query, said
 from tests.support.running import hook, run, run_json, wait_for_background
 from tests.upgrade.writing import SERVER_ROWS
@@ -87,6 +89,25 @@ def test_a_hook_only_migrates_and_leaves_the_rest_to_the_background(palace, old_
     hook("session-start", session, source="startup")
     wait_for_background(palace.path)
     assert_read_anew(palace)
+
+
+def test_a_hook_leaves_even_the_migration_of_a_large_palace(palace, old_drawers, session):
+    with closing(sqlite3.connect(Path(palace.path) / "palace.sqlite3")) as ledger:
+        ledger.executescript("CREATE TABLE t AS SELECT zeroblob(31000000); DROP TABLE t;")
+    with open(Path(palace.path) / "background.lock", "w") as slot:
+        fcntl.flock(slot, fcntl.LOCK_EX)
+        assert hook("stop", session.exchange("Hi")) == {}
+        assert peek(palace.path, lambda ledger: ledger.number("PRAGMA user_version")) == 1
+    hook("stop", session.exchange("Again"))
+    wait_for_background(palace.path)
+    assert_read_anew(palace)
+    assert said(palace, session, "user") == ["Hi", "Again"]
+
+
+def test_the_space_of_the_old_rows_goes_back_to_the_disk(palace, old_drawers, monkeypatch):
+    monkeypatch.setattr("mempalace.capture.reread._MANY_SESSIONS", 2)
+    palace.maintenance.reread()
+    assert query(palace, "PRAGMA freelist_count") == [(0,)]
 
 
 def test_a_kill_loses_nothing_and_the_next_run_goes_on(palace, old_drawers):

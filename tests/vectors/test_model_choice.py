@@ -259,7 +259,10 @@ def test_a_damaged_conversion_is_made_again(multilingual, palace, session, home,
             (folder / name).write_text("cut short")
         else:
             shutil.copy(shared / name, folder)
+    earlier = next(folder.glob("*.json")).with_suffix(".onnx")
+    earlier.write_text("what the last release converted")
     assert Palace().search(SLOW_SITE)[0].text.startswith(GERMAN[0])
+    assert not earlier.exists()
     shutil.rmtree(folder)
 
 

@@ -158,6 +158,8 @@ def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> 
     """
     text = sentence.lower().replace("’", "'").replace("*", "")
     explains = bool(_EXPLAINS.search(text))
+    if not (explains or is_in_place):
+        return 0
     is_whole = prose.is_whole(re.sub(":$", ".", sentence) if explains else sentence)
     if not is_whole or len(text.encode(errors="replace")) < _SHORTEST or _DIGRESSES.search(text):
         return 0
@@ -169,7 +171,7 @@ def _score(sentence: str, names: set[str], distance: int, is_in_place: bool) -> 
         is_about_it = is_in_place or shared >= min(distance, 2) or (is_statement and distance == 1)
     else:
         is_of_code = (shared > 0 or not text.isascii()) and not re.search(r"\bi\b", text)
-        is_about_it = is_in_place and is_statement and is_of_code
+        is_about_it = is_statement and is_of_code
     if not is_about_it or ((files := _FILE.findall(text)) and names.isdisjoint(files)):
         return 0
     nearness = 1 - min(distance, 10) / 10 if distance else 3

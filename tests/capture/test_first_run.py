@@ -1,0 +1,58 @@
+"""A first run is of use before it has ended."""
+
+import os
+
+from mempalace import Palace
+from mempalace.capture import discovery, mining
+from mempalace.core.progress import Progress
+from mempalace.store.opening import open_for_writing
+from tests.support.inspecting import query
+from tests.support.running import wait_until
+
+
+def test_files_go_in_growing_waves_from_the_newest_back():
+    megabytes = dict.fromkeys("abcdefgh", 1_000_000)
+    assert "".join(discovery.newest_first(megabytes)) == "gh" + "cdef" + "ab"
+
+
+def test_the_newest_session_can_be_searched_while_the_others_wait(palace, new_session, monkeypatch):
+    monkeypatch.setattr(discovery, "_FIRST_WAVE", 1)
+    for age, animal in enumerate(("heron", "marmot", "walrus")):
+        os.utime(new_session().exchange(f"The {animal}?").path, (0, 10**9 - age))
+    found = []
+
+    class Searcher(Progress):
+        def advance(self, steps):
+            hits = Palace().search("heron marmot walrus", keyword=True)
+            found.append({hit.text.split()[1] for hit in hits})
+
+    palace.mine(embed=False, progress=Searcher())
+    assert next(filter(None, found)) == {"heron?"} and len(found[-1]) == 3
+
+
+def test_progress_counts_only_the_bytes_that_are_new(palace, session):
+    palace.mine(session.exchanges(20).path, embed=False)
+    saved, totals, done = session.path.stat().st_size, {}, []
+
+    class Counter(Progress):
+        start, advance = totals.__setitem__, done.append
+
+    palace.mine(session.exchanges(1).path, embed=False, progress=Counter())
+    assert totals["Saving"] == sum(done) == session.path.stat().st_size - saved
+
+
+def test_a_large_mine_leaves_the_tidying_to_a_child(palace, session, monkeypatch):
+    monkeypatch.setattr(mining, "_MANY_MESSAGES", 1)
+    monkeypatch.setattr(mining, "tidy", None)
+    for _ in range(3):
+        session.prompt("Test it.").bash("make test", "ok")
+    palace.mine(embed=False)
+    wait_until(lambda: query(palace, "SELECT 1 FROM wing_commands"), 30)
+
+
+def test_commits_wait_for_the_disk_again_after_a_mine_has_saved(palace):
+    with open_for_writing(palace.config) as ledger:
+        full = ledger.number("PRAGMA synchronous")
+        with ledger.syncing_once():
+            assert ledger.number("PRAGMA synchronous") < full
+        assert ledger.number("PRAGMA synchronous") == full
