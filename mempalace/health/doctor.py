@@ -86,10 +86,15 @@ def _check_index(ledger: Ledger, config: Config) -> Finding:
 
 def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Finding]:
     """Yield `doctor`'s findings on the ledger, saving, model and index, or only on any damage."""
-    if found := integrity.problems(ledger):
+    from concurrent.futures import ThreadPoolExecutor  # slow, and `status` has no need of it
+
+    with ThreadPoolExecutor(1) as pool:  # both checks read much of the file
+        index_damage = pool.submit(_find_index_damage, config)
+        found = integrity.problems(ledger)
+    if found:
         yield Finding("ledger", FAULT, f"damaged: {' '.join(found[0].split())[:120]}", _REPAIR)
         return
-    if problem := _find_index_damage(ledger):
+    if problem := index_damage.result():
         yield Finding("ledger", FAULT, problem, _REPAIR)
     elif mentions.last_purge(ledger):
         yield Finding("ledger", WARNING, "a deletion's traces are not cleared yet", _MINE)
@@ -118,15 +123,16 @@ def _check_palace(ledger: Ledger, config: Config, last_save: int) -> Iterator[Fi
     yield _check_index(ledger, config)
 
 
-def _find_index_damage(ledger: Ledger) -> str | None:
+def _find_index_damage(config: Config) -> str | None:
     """Describe any damage to the keyword index or the stored vectors, or return None."""
     from mempalace.vectors.damage import damaged_blocks  # loads numpy
 
-    if problem := integrity.keyword_problem(ledger):
-        return f"the keyword index is damaged: {problem}"
-    with ledger.snapshot():
-        if damaged_blocks(ledger) or integrity.misfiled_vectors(ledger):
-            return "some vectors are damaged or lost, so search by meaning is wrong"
+    with open_for_reading(config.palace) as ledger:
+        if problem := integrity.keyword_problem(ledger):
+            return f"the keyword index is damaged: {problem}"
+        with ledger.snapshot():
+            if damaged_blocks(ledger) or integrity.misfiled_vectors(ledger):
+                return "some vectors are damaged or lost, so search by meaning is wrong"
     return None
 
 

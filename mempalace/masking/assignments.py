@@ -46,6 +46,7 @@ _NO_VALUE_IN_PROSE = r"\W*[A-Za-z]?[a-z]*\W*|[A-Z\W_]+|[a-z\W_]{,15}|(?:0x)?[0-9
 _SCHEME = r"(?:(?!Bearer|bearer|Basic)[A-Za-z][\w-]{1,20} )?(?:\w{1,9}=(?=[^=\s]))?"
 _COOKIE = r"(?:^|[ ;])([\w.-]{1,60})=([^\s;\"'\\]{16,})"
 _HARMLESS_COOKIE = r"(?i)_(?:ga|gid|gcl|fbp)|path|domain|expires"
+_IN_A_MASK = r"\[REDACTED:[\w-]*$"  # which names its rule, and has taken its value already
 _LOOK_AHEAD = 200
 
 
@@ -54,6 +55,8 @@ def find_assignments(text: str, found_names: Iterable[tuple[int, NameKind]]) -> 
     last = range(0)
     for name_end, kind in found_names:
         if name_end not in last and (found := separator_after(text, name_end)):
+            if re.search(_IN_A_MASK, found[1]):
+                continue
             for start, end in _values_after(text, *found, kind):
                 last = range(name_end, end)
                 yield Secret(start, end, "secret")

@@ -163,9 +163,7 @@ class Screen:
             own = signs[index] if value is not None else None
             closes_span = _has_tag(line, own) and self._closes_span(found[index], state)
             if index not in paused and index not in excluded:
-                kept, record = line, value
-                if own is None or own:
-                    kept, record = self._mask_line(line, value, own, closes_span)
+                kept, record = self._mask_line(line, value, own, closes_span)
                 kept, record = forgotten.screen(kept, record, offset)
                 if kept:
                     yield ScreenedLine(offset, kept, record)
@@ -198,7 +196,7 @@ class Screen:
             return b""
         if kind == SourceKind.SIDE_FILE:
             return self.mask_side_file(path, data)
-        lines = [self._mask_line(*piece) for piece in records.split_all_records(data)]
+        lines = list(self._masked_records(data))
         found = [record if isinstance(record, dict) else {} for _, record in lines]
         forgotten.look_ahead(found)
         excluded = self._find_excluded([line for line, _ in lines], found, state)
@@ -210,7 +208,7 @@ class Screen:
         """Mask a chunk of this palace's own archive again, by the current rules."""
         if kind == SourceKind.SIDE_FILE:
             return self.mask_side_file(path, data)
-        return b"".join(self._mask_line(*piece)[0] for piece in records.split_all_records(data))
+        return b"".join(line for line, _ in self._masked_records(data))
 
     def text(self, data: bytes) -> str:
         """Decode some bytes, and mask them as plain text."""
@@ -234,6 +232,14 @@ class Screen:
         excluded = finder.find(lines, found)
         self.learned += ((tombstones.SPILL, key) for key in finder.side_files)
         return excluded
+
+    def _masked_records(self, data: bytes) -> Iterator[tuple[bytes, object]]:
+        """Yield each line of a chunk of an archive, masked, with its record."""
+        json_lines.use_native_library()
+        decoded = list(records.split_all_records(data))
+        signs = self._signs_in([line for line, _ in decoded], is_bulk=True)
+        for (line, value), own in zip(decoded, signs, strict=True):
+            yield self._mask_line(line, value, own)
 
     def _signs_in(self, lines: list[bytes], is_bulk: bool) -> list[Signs]:
         """Find which masking rules could apply to each line, with None for all of them."""
@@ -264,6 +270,8 @@ class Screen:
         """Mask one line of JSON, even a broken one, and return its new bytes and value."""
         if value is None:
             return _encode(mask_broken_json(self.masker, _decode(line))), None
+        if signs == set():
+            return line, value
         typed: set[str] = set()
         inside: set[str] = set()
         if isinstance(value, dict) and _has_tag(line, signs):

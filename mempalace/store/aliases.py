@@ -14,7 +14,7 @@ from mempalace.store.texts import drawers_holding, messages_held_by, opening_mes
 
 T = TypeVar("T")
 
-_ID_OR_ITS_START = r"\b[0-9a-f]{8,16}\b"
+_ID_OR_ITS_START = r"[0-9a-f](?<!\w.)[0-9a-f]{7,15}\b"  # twice as fast as one that opens with \b
 _GONE = "0" * 16
 
 

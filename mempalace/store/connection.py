@@ -123,8 +123,12 @@ class Ledger(sqlite3.Connection):
 
         Ids are random, so each batch touches pages all over their indexes.
         """
-        self.execute("PRAGMA cache_size = -48000")
+        self.enlarge_cache()
         self.limit_wal(_LONGEST_BULK_WAL)
+
+    def enlarge_cache(self) -> None:
+        """Let this connection keep 48 MB of pages in memory."""
+        self.execute("PRAGMA cache_size = -48000")
 
     @contextmanager
     def syncing_once(self) -> Iterator[None]:

@@ -11,10 +11,12 @@ from mempalace.store.connection import IN_LIST, Ledger, id_list, is_damage, sql_
 
 _ROWS_AT_ONCE = 2000
 _SAMPLED_EVERY = 50
+_SAMPLED_DRAWERS = 200
 
 
 def problems(ledger: Ledger) -> list[str]:
     """List what SQLite's integrity check finds wrong with the file."""
+    ledger.enlarge_cache()  # it looks each row up in every index
     return [row[0] for row in ledger.execute("PRAGMA integrity_check(5)") if row[0] != "ok"]
 
 
@@ -26,7 +28,8 @@ def keyword_problem(ledger: Ledger) -> str | None:
     with ledger.snapshot():
         try:
             faults = (_word_problem(ledger, table) for table in keywords.TABLES)
-            return _count_problem(ledger) or next(filter(None, faults), None)
+            fault = _count_problem(ledger) or next(filter(None, faults), None)
+            return fault or _tool_traffic_problem(ledger)
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 return str(error)
@@ -59,8 +62,8 @@ def _word_problem(ledger: Ledger, table: str) -> str | None:
             if number % _SAMPLED_EVERY == 0:
                 sample.append((word, drawers))
         expected = sum(_totals(ledger, table)[1:])
-        # The light index counts a drawer's word once, though it was given in several forms.
-        if found != expected and (table == "keywords" or not expected / 2 < found < expected):
+        # The light index has a drawer's word once, while its total counts each repetition.
+        if found > expected or (found < expected and table == "keywords"):
             return f"it has {counted(found, 'word')} of {expected:,}"
         query = "SELECT doc FROM temp.words WHERE term = CAST(? AS TEXT)"
         if any(ledger.number(query, word) != drawers for word, drawers in sample):
@@ -68,6 +71,16 @@ def _word_problem(ledger: Ledger, table: str) -> str | None:
         return None
     finally:
         ledger.execute("DROP TABLE temp.words")
+
+
+def _tool_traffic_problem(ledger: Ledger) -> str | None:
+    """Search for a sample of the tool traffic by its own words, and describe any fault."""
+    step = 1 + counts.drawers(ledger) // _SAMPLED_DRAWERS
+    query = """SELECT id FROM drawers
+               WHERE id % ? = 0 AND id NOT IN (SELECT id FROM keywords_docsize)"""
+    sample = keywords.entries(ledger, [drawer for (drawer,) in ledger.execute(query, (step,))])
+    is_whole = all(keywords.is_in_light_index(ledger, entry) for entry in sample)
+    return None if is_whole else "some tool traffic cannot be found by its words"
 
 
 def _totals(ledger: Ledger, table: str) -> list[int]:

@@ -110,6 +110,14 @@ def drawers_containing(ledger: Ledger, words: str) -> list[int]:
     return [drawer for drawer, text in texts.items() if words in text]
 
 
+def is_in_light_index(ledger: Ledger, entry: Entry) -> bool:
+    """True if `tool_keywords` finds a drawer by all of its plain words of ASCII."""
+    words = {word for word in _tool_words(entry).split() if word.isascii() and word.isalnum()}
+    query = "SELECT 1 FROM tool_keywords WHERE tool_keywords MATCH ? AND rowid = ?"
+    expression = " AND ".join(f'"{word}"' for word in words)
+    return not words or bool(ledger.number(query, expression, entry.drawer))
+
+
 def last_of_format_1(ledger: Ledger) -> int:
     """Read the last drawer whose keywords still follow the first ledger format's rules, or 0."""
     return ledger.number("SELECT value FROM markers WHERE name = 'format 1 keywords'")

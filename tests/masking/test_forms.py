@@ -32,6 +32,12 @@ def test_the_signs_and_a_second_pass_agree_in_every_form():
     assert [mask(mask(text)) for text in texts] == [*map(mask, texts)]
 
 
+@pytest.mark.parametrize("rule", ["secret", "github-token", "password"])
+def test_the_name_of_its_rule_in_a_mask_does_not_make_the_next_word_a_secret(rule):
+    text = rf"a mock token [REDACTED:{rule}] \n\u003e and so on"
+    assert mask(text) == text
+
+
 @pytest.mark.parametrize("form", [form for form in benchmark.FORMS if "pass" in form.lower()])
 def test_a_password_that_someone_chose_is_masked(form):
     assert CHOSEN not in mask(form.replace("§", CHOSEN))

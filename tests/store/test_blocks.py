@@ -87,3 +87,12 @@ def test_no_character_makes_a_phrase_that_the_light_index_refuses(palace, sessio
             expression = " OR ".join(phrase([word]) for word in [*words, "ok"])
             count = "SELECT count(*) FROM tool_keywords WHERE tool_keywords MATCH ?"
             assert ledger.number(count, keywords.for_tool_traffic(expression)) == 1
+
+
+def test_doctor_tells_output_that_repeats_itself_from_words_that_are_lost(palace, session):
+    palace.mine(session.prompt("Build it.").bash("make", "heron " * 100).path, embed=False)
+    assert "sound" in next(f.detail for f in palace.maintenance.doctor() if f.check == "ledger")
+    ((drawer,),) = query(palace, "SELECT id FROM drawers WHERE kind = 'tool'")
+    query(palace, "INSERT INTO tool_keywords (tool_keywords) VALUES ('delete-all')")
+    query(palace, "INSERT INTO tool_keywords (rowid, words) VALUES (?, 'make')", drawer)
+    assert "damaged" in next(f.detail for f in palace.maintenance.doctor() if f.check == "ledger")
