@@ -1,6 +1,6 @@
 """Stores new messages' text, and lays drawers over it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from mempalace.conversation.messages import EMBEDDED_KINDS, TYPED_ROLES, Kind, Message
@@ -181,15 +181,6 @@ class DrawerPacker:
             for drawer in refused:
                 drawer.name = digest(raw(drawer.name), 8).hex()
             self._insert(refused)
-
-
-def fill(ledger: Ledger, texts: Mapping[int, str]) -> None:
-    """Give drawers these texts, by their rows, in a scratch ledger that has no messages."""
-    writer = BlockWriter(ledger)
-    for row, text in texts.items():
-        place = writer.add(row, row, text, is_compressed=False)
-        ledger.execute("INSERT INTO spans VALUES (?, ?, 0, ?, ?, ?)", (row, row, len(text), *place))
-    writer.flush()
 
 
 def relabel(ledger: Ledger, entries: Sequence[Entry]) -> None:
