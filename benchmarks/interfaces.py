@@ -9,6 +9,7 @@ import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlencode
 from urllib.request import urlopen
 
@@ -51,7 +52,7 @@ def subjects_in(ledger):
 def wait_until_idle():
     """After a deletion, the ledger is rewritten in the background, and other writers wait."""
     wait_for_background(Palace().path)
-    wait_until(lambda: not peek(Palace().path, mentions.last_purge))
+    wait_until(lambda: peek(Palace().path, mentions.last_purge) == 0)
 
 
 def time_commands(lines, about):
@@ -122,20 +123,27 @@ def time_reading(about):
     time_commands([*lines, "wings rename {wing} renamed", "wings rename renamed {wing}"], about)
 
 
-def time_upkeep(about):
-    lines = ["install --no-backfill", "doctor", "verify", "backup", "compress", "compact", "repair"]
-    lines += [f"export -o {Path.home()}/export.jsonl", "remask --yes", "reread --all"]
+def time_passes(about):
+    """The commands that go over all text once."""
+    lines = ["verify", "remask --yes", "reread --all", "repair"]
+    lines += [f"export -o {Path.home()}/export.jsonl"]
     lines += [f"import {Path.home()}/export.jsonl --no-embed --palace {Path.home()}/imported"]
-    lines += ["forget {session} --yes", "clean --wing {wing} --yes", "uninstall"]
     time_commands(lines, about)
     ruin_a_page_of_text(Path(Palace().path) / "palace.sqlite3")
-    os.environ |= {"HF_HOME": str(Path.home()), "HF_HUB_OFFLINE": "1"}  # embedding takes too long
-    time_commands(["repair", "nuke --yes"], about)
+    with patch.dict(os.environ, HF_HOME=str(Path.home()), HF_HUB_OFFLINE="1"):  # so it embeds none
+        time_commands(["repair"], about)
+    add_vectors(Palace())
+
+
+def time_upkeep(about):
+    lines = ["install --no-backfill", "doctor", "backup", "compress", "compact"]
+    lines += ["forget {session} --yes", "clean --wing {wing} --yes", "uninstall", "nuke --yes"]
+    time_commands(lines, about)
 
 
 def main():
     parts = {"reading": time_reading, "tools": time_tools, "pages": time_pages}
-    parts["upkeep"] = time_upkeep
+    parts |= {"passes": time_passes, "upkeep": time_upkeep}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("palace", type=Path)
     parser.add_argument("parts", nargs="*", default=[*parts], help=", ".join(parts))
