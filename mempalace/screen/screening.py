@@ -236,6 +236,7 @@ class Screen:
     def _masked_records(self, data: bytes) -> Iterator[tuple[bytes, object]]:
         """Yield each line of a chunk of an archive, masked, with its record."""
         json_lines.use_native_library()
+        self.masker.clean = None  # or it would come to hold much of the archive
         decoded = list(records.split_all_records(data))
         signs = self._signs_in([line for line, _ in decoded], is_bulk=True)
         for (line, value), own in zip(decoded, signs, strict=True):
