@@ -27,8 +27,9 @@ if TYPE_CHECKING:
 
 # Margins are shares of the way from the cosine of unrelated texts to 1.
 # This much shows that a query with no word in the palace still has an answer there. Among more
-# drawers, chance alone gives a closer nearest one.
-_CONVINCING, _CONVINCING_GROWTH = 0.2, 0.055
+# drawers, chance alone gives a closer nearest one: the largest of n normal values grows about as
+# sqrt(log(n / 2)) does, from a handful on.
+_CONVINCING, _CONVINCING_GROWTH = 0.2, 0.057
 # A model takes any two strings that it must spell out for alike, so those must be closer still.
 _GIBBERISH, _BYTES_PER_TOKEN = 0.1, 2.5
 # Once a paraphrase is known to have an answer, drawers this close may be it.
@@ -54,7 +55,7 @@ class QuerySimilarity:
         self._ledger = ledger
         self._similarities = similarities
         self.baseline = baseline
-        margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count)))
+        margin = _CONVINCING + _CONVINCING_GROWTH * sqrt(log(max(1, similarities.count / 2)))
         if len(text.encode(errors="replace")) < _BYTES_PER_TOKEN * embedder.count_tokens(text):
             margin += _GIBBERISH
         self.convincing = baseline + (1 - baseline) * margin

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from mempalace.store import blocks, keywords
+from mempalace.store import keywords, texts
 from mempalace.store.connection import Ledger
 from mempalace.store.migrations.format_1 import TOKENIZER
 from mempalace.store.opening import blank_database
@@ -126,5 +126,5 @@ def fill_ledger(ledger: Ledger, candidates: Sequence[Candidate]) -> None:
                 for each in candidates
             ],
         )
-        blocks.fill(ledger, dict(enumerate((each.text for each in candidates), 1)))
+        texts.fill(ledger, dict(enumerate((each.text for each in candidates), 1)))
         keywords.add(ledger, keywords.entries(ledger, rows.values()))

@@ -4,7 +4,7 @@ A prompt, reply or note has a block to itself, as plain text. Tool traffic is mo
 is seldom read, so consecutive messages of it share a compressed block.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from mempalace.core.errors import GarbledError
 from mempalace.store.compression import ZLIB, compress, decompress
@@ -63,15 +63,6 @@ class BlockWriter:
             return block.id, raw(text), None, None, *drawers
         _remember(self._ledger, block.id, text)  # the work record is derived from it next
         return block.id, None, compress(raw(text), self._codec), self._codec, *drawers
-
-
-def fill(ledger: Ledger, texts: Mapping[int, str]) -> None:
-    """Give drawers these texts, by their rows, in a scratch ledger that has no messages."""
-    writer = BlockWriter(ledger)
-    for row, text in texts.items():
-        place = writer.add(row, row, text, is_compressed=False)
-        ledger.execute("INSERT INTO spans VALUES (?, ?, 0, ?, ?, ?)", (row, row, len(text), *place))
-    writer.flush()
 
 
 def read(ledger: Ledger, block: int) -> str:

@@ -5,7 +5,7 @@ text is its spans with blank lines between. Other modules reach spans through th
 """
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -224,3 +224,12 @@ def place_of(ledger: Ledger, message: int, position: int = 0) -> tuple[str, int]
                ORDER BY reach <= ?, reach LIMIT 1"""
     name, time = ledger.execute(query, (message, position)).fetchone()
     return name, time
+
+
+def fill(ledger: Ledger, texts: Mapping[int, str]) -> None:
+    """Give drawers these texts, by their rows, in a scratch ledger that has no messages."""
+    writer = blocks.BlockWriter(ledger)
+    for row, text in texts.items():
+        place = writer.add(row, row, text, is_compressed=False)
+        ledger.execute("INSERT INTO spans VALUES (?, ?, 0, ?, ?, ?)", (row, row, len(text), *place))
+    writer.flush()
