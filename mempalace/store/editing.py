@@ -15,6 +15,7 @@ from mempalace.store import (
     drawer_packer,
     features,
     keywords,
+    markers,
     shares,
     tombstones,
     vectors,
@@ -202,3 +203,4 @@ def rewrite_message(
     aliases.add(ledger, message)
     shares.queue_rewritten(ledger, redone)
     shares.queue_results_of(ledger, [message])
+    markers.count_deletion(ledger)  # so that what is being made from the old text is not stored

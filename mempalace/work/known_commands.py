@@ -5,6 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from mempalace.core.skipping import SkippedOnError
+from mempalace.store import markers
 from mempalace.store.connection import Ledger
 from mempalace.store.scope import OWN
 from mempalace.store.texts import drawer_id_of
@@ -39,10 +40,14 @@ def refresh(ledger: Ledger) -> None:
     """Update the cached commands of each wing whose sessions have changed."""
     stale = f"""SELECT id FROM wings w
                 WHERE {_SUM_OF_ENDS} IS NOT (SELECT ended FROM wing_commands WHERE wing = w.id)"""
-    store = f"REPLACE INTO wing_commands SELECT id, {_SUM_OF_ENDS}, ? FROM wings w WHERE id = ?"
     for (wing,) in ledger.execute(stale).fetchall():
+        with ledger.snapshot():  # it takes seconds in a large wing, so writers must not wait
+            deletions = markers.deletion_count(ledger)
+            ended = ledger.number(f"SELECT {_SUM_OF_ENDS} FROM wings w WHERE id = ?", wing)
+            found = json.dumps(_find_commands(ledger, wing))
         with ledger.writing():
-            ledger.execute(store, (json.dumps(_find_commands(ledger, wing)), wing))
+            if deletions == markers.deletion_count(ledger):  # or it may quote what is gone
+                ledger.execute("REPLACE INTO wing_commands VALUES (?, ?, ?)", (wing, ended, found))
 
 
 def _find_commands(ledger: Ledger, wing: int) -> list[KnownCommand]:
