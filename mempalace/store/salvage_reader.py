@@ -32,13 +32,15 @@ def set_aside(ledger: Ledger) -> None:
     """Move salvaged messages, drawers and calls to temporary tables, before they are rebuilt."""
     for table in set(FILED) - {"blocks"}:
         ledger.execute(f"CREATE TEMP TABLE old_{table} AS SELECT * FROM main.{table}")
+    # The row of a lost session may go to another one as the archive is read again.
+    ledger.execute("CREATE TEMP TABLE old_sessions AS SELECT * FROM sessions")
     ledger.execute("CREATE TEMP TABLE old_blocks (id INTEGER PRIMARY KEY, text TEXT)")
     for (block,) in ledger.execute("SELECT id FROM blocks").fetchall():
         query = "INSERT INTO old_blocks VALUES (?, CAST(? AS TEXT))"
         ledger.execute(query, (block, raw(blocks.read(ledger, block))))
     for table in FILED:
         ledger.execute(f"DELETE FROM main.{table}")
-    for table in ("messages", "drawers", "threads"):
+    for table in ("messages", "drawers", "threads", "sessions"):
         ledger.execute(f"CREATE INDEX temp.old_{table}_by_id ON old_{table} (id)")
     for table in ("spans", "notes"):
         ledger.execute(f"CREATE INDEX temp.old_{table}_by_message ON old_{table} (message)")
@@ -117,17 +119,18 @@ def count_vanished_notes(ledger: Ledger) -> int:
 def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
     """Yield each salvaged message that rereading the archive did not restore, with its source.
 
-    Its text is what remains of it, which may be nothing.
+    Its text is what remains of it, which may be nothing. A session that lost its name is lost-N.
     """
     rows = ledger.execute(
         """SELECT e.source, m.id, m.uuid, m.part, m.role, m.timestamp, e.offset, e.is_prompt,
-                  s.name, t.agent, s.folder, s.client
+                  coalesce(s.name, 'lost-' || t.session), t.agent, coalesce(s.folder, ''),
+                  coalesce(s.client, '')
            FROM old_entries e JOIN old_messages m ON m.id = e.message
-           JOIN old_threads t ON t.id = e.thread JOIN sessions s ON s.id = t.session
+           JOIN old_threads t ON t.id = e.thread LEFT JOIN old_sessions s ON s.id = t.session
            WHERE NOT EXISTS (
                SELECT 1 FROM messages n JOIN entries ON message = n.id
                JOIN threads h ON h.id = thread
-               WHERE n.uuid = m.uuid AND n.part = m.part AND h.session = s.id)
+               WHERE n.uuid = m.uuid AND n.part = m.part AND (h.session = s.id OR s.id IS NULL))
            ORDER BY e.id"""
     ).fetchall()
     for source, row, uuid, part, role, time, offset, opens, session, agent, folder, client in rows:

@@ -74,6 +74,27 @@ def test_a_ruined_page_costs_no_message(palace, saved, table):
     assert palace.maintenance.repair().kept is None
 
 
+def test_a_session_that_takes_the_row_of_a_lost_one_gets_none_of_its_messages(palace, new_session):
+    sessions = [new_session().exchange(f"The {name}?") for name in ("heron", "marmot", "walrus")]
+    for session in sessions:
+        palace.mine(session.path, embed=False)
+        session.path.unlink()
+    palace.forget(sessions[0].session)
+    before = speech(palace)
+    ruin(palace, "sessions")
+    palace.maintenance.repair()
+    assert speech(palace) == before
+
+
+def test_messages_outlive_both_their_sessions_name_and_their_archive(palace, session):
+    palace.mine(session.exchange("The walrus?", "Asleep.").path, embed=False)
+    session.path.unlink()
+    ruin(palace, "sessions", "archive")
+    palace.maintenance.repair()
+    assert said(palace, "lost-1") == ["The walrus?", "Asleep."]
+    assert_sound(palace)
+
+
 @pytest.mark.parametrize("length", [16, 100, 4096])
 def test_a_ruined_beginning_costs_nothing(palace, saved, new_session, length):
     before = contents(palace)
