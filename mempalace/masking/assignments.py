@@ -46,7 +46,8 @@ _NO_VALUE_IN_PROSE = r"\W*[A-Za-z]?[a-z]*\W*|[A-Z\W_]+|[a-z\W_]{,15}|(?:0x)?[0-9
 _SCHEME = r"(?:(?!Bearer|bearer|Basic)[A-Za-z][\w-]{1,20} )?(?:\w{1,9}=(?=[^=\s]))?"
 _COOKIE = r"(?:^|[ ;])([\w.-]{1,60})=([^\s;\"'\\]{16,})"
 _HARMLESS_COOKIE = r"(?i)_(?:ga|gid|gcl|fbp)|path|domain|expires"
-_IN_A_MASK = r"\[REDACTED:[\w-]*$"  # which names its rule, and has taken its value already
+# The "token" in [REDACTED:github-token] is a rule's name, so what follows it is not its value.
+_IN_A_MASK = r"\[REDACTED:[\w-]*$"
 _LOOK_AHEAD = 200
 
 

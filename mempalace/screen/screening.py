@@ -271,7 +271,7 @@ class Screen:
         """Mask one line of JSON, even a broken one, and return its new bytes and value."""
         if value is None:
             return _encode(mask_broken_json(self.masker, _decode(line))), None
-        if signs == set():
+        if signs == set():  # no rule can apply, whereas None means that any may
             return line, value
         typed: set[str] = set()
         inside: set[str] = set()

@@ -14,7 +14,8 @@ from mempalace.store.texts import drawers_holding, messages_held_by, opening_mes
 
 T = TypeVar("T")
 
-_ID_OR_ITS_START = r"[0-9a-f](?<!\w.)[0-9a-f]{7,15}\b"  # twice as fast as one that opens with \b
+# A word of 8 to 16 hex digits. Testing for its start after the first digit makes it twice as fast.
+_ID_OR_ITS_START = r"[0-9a-f](?<!\w.)[0-9a-f]{7,15}\b"
 _GONE = "0" * 16
 
 

@@ -203,4 +203,4 @@ def rewrite_message(
     aliases.add(ledger, message)
     shares.queue_rewritten(ledger, redone)
     shares.queue_results_of(ledger, [message])
-    markers.count_deletion(ledger)  # so that what is being made from the old text is not stored
+    markers.count_deletion(ledger)  # so that work under way on the old text is dropped

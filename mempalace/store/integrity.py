@@ -27,9 +27,12 @@ def keyword_problem(ledger: Ledger) -> str | None:
     """
     with ledger.snapshot():
         try:
-            faults = (_word_problem(ledger, table) for table in keywords.TABLES)
-            fault = _count_problem(ledger) or next(filter(None, faults), None)
-            return fault or _tool_traffic_problem(ledger)
+            if problem := _count_problem(ledger):
+                return problem
+            for table in keywords.TABLES:
+                if problem := _word_problem(ledger, table):
+                    return problem
+            return _tool_traffic_problem(ledger)
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 return str(error)
@@ -62,7 +65,7 @@ def _word_problem(ledger: Ledger, table: str) -> str | None:
             if number % _SAMPLED_EVERY == 0:
                 sample.append((word, drawers))
         expected = sum(_totals(ledger, table)[1:])
-        # The light index has a drawer's word once, while its total counts each repetition.
+        # `tool_keywords` has a drawer's word once, while its total counts each repetition.
         if found > expected or (found < expected and table == "keywords"):
             return f"it has {counted(found, 'word')} of {expected:,}"
         query = "SELECT doc FROM temp.words WHERE term = CAST(? AS TEXT)"

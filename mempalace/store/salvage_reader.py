@@ -119,7 +119,8 @@ def count_vanished_notes(ledger: Ledger) -> int:
 def missing_messages(ledger: Ledger) -> Iterator[tuple[int, Message]]:
     """Yield each salvaged message that rereading the archive did not restore, with its source.
 
-    Its text is what remains of it, which may be nothing. A session that lost its name is lost-N.
+    Its text is what remains of it, which may be nothing. If its session's row is lost too, it goes
+    to a new session called lost-N.
     """
     rows = ledger.execute(
         """SELECT e.source, m.id, m.uuid, m.part, m.role, m.timestamp, e.offset, e.is_prompt,

@@ -1,4 +1,4 @@
-"""Reads the text of messages and drawers.
+"""Reads the text of messages and drawers, and gives a scratch ledger text to read.
 
 A message's text lies in blocks. A span gives a stretch of it a place in a drawer, and a drawer's
 text is its spans with blank lines between. Other modules reach spans through the functions here.

@@ -79,9 +79,8 @@ def test_others_write_while_commands_are_cached_and_nothing_deleted_gets_in(
     monkeypatch.setattr(traces, "empty_wal", lambda ledger: None)  # which waits for the reader
     palace.mine(embed=False)
     cached = query(palace, "SELECT commands FROM wing_commands")
-    assert (
-        (token in str(cached)) == bool(other.search("walrus", keyword=True)) == (change == "save")
-    )
+    assert (token in str(cached)) == (change == "save")
+    assert bool(other.search("walrus", keyword=True)) == (change == "save")
 
 
 def test_commits_wait_for_the_disk_again_after_a_mine_has_saved(palace):
